@@ -1,0 +1,81 @@
+"""The build machine: is it one we can use, and does it have our packages?"""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+
+from .config import BUILD, ROOT
+from .steps import BuildError, Step, digest, query, say
+
+# No hypervisor, kernel or boot loader belongs here: those are only unpacked under build/.
+BUILD_PACKAGES = (
+    "bison build-essential ca-certificates debian-archive-keyring dpkg-dev flex kmod libelf1 "
+    "lsb-release patch xz-utils zstd"
+).split()
+LAB_PACKAGES = (
+    "cpio e2fsprogs ethtool fakechroot fakeroot iperf3 iproute2 iputils-ping mmdebstrap mount "
+    "qemu-system-x86 sockperf tcpdump uidmap util-linux"
+).split()
+DEVELOPER_PACKAGES = "python3-venv quilt shellcheck sparse".split()
+
+
+def check_distribution(release: Mapping[str, str], machine: str) -> None:
+    if (release.get("ID"), release.get("VERSION_ID"), machine) != ("debian", "12", "x86_64"):
+        raise BuildError(
+            f"xenio builds on Debian 12 for x86-64, and this is "
+            f"{release.get('PRETTY_NAME', 'an unknown system')} on {machine}; "
+            "use a Debian 12 machine, VM or container"
+        )
+
+
+def _missing(packages: Sequence[str]) -> list[str]:
+    listing = query(["dpkg-query", "-W", "-f", "${Package} ${db:Status-Status}\n", *packages])
+    return [name for name in packages if f"{name} installed" not in listing.splitlines()]
+
+
+def _become_root(missing: Sequence[str]) -> list[str]:
+    if os.geteuid() == 0:
+        return []
+    say(f"using sudo to install {' '.join(missing)}")
+    if not shutil.which("sudo") or subprocess.run(["sudo", "true"], check=False).returncode:
+        raise BuildError(
+            "packages are missing and sudo is not available; as root, run: "
+            f"apt-get install --no-install-recommends {' '.join(missing)}"
+        )
+    return ["sudo"]
+
+
+def prepare(packages: Sequence[str] = ()) -> None:
+    """Check the machine, and install what it lacks of the build's packages and `packages`."""
+    check_distribution(platform.freedesktop_os_release(), platform.machine())
+    if re.search(r"[\s,:#$%]", str(ROOT)):
+        raise BuildError(
+            f"Xen, Linux and QEMU cannot use a path with a space or any of ,:#$% in it; move {ROOT}"
+        )
+    missing = _missing([*BUILD_PACKAGES, *packages])
+    if not missing:
+        return
+    apt = [*_become_root(missing), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+    apt += ["-o", "DPkg::Lock::Timeout=300"]
+    with Step(f"Installing {' '.join(missing)}", "packages") as step:
+        try:
+            step.run([*apt, "update"])
+        except BuildError:
+            say("apt-get update failed for some source; trying with the lists that it has")
+        step.run(
+            [*apt, "install", "-y", "--no-install-recommends", *missing],
+            advice="Check the network and apt's sources. ",
+        )
+
+
+def developer_tools() -> None:
+    """Put the linters and pytest in build/venv."""
+    venv, wanted = BUILD / "venv", ROOT / "tests/requirements.txt"
+    step = Step("Installing the test tools", "venv", digest(wanted, str(venv)), [venv])
+    if step.needed:
+        with step:
+            step.run(["/usr/bin/python3", "-m", "venv", "--clear", venv])
+            step.run([venv / "bin/pip", "install", "-r", wanted], advice="Check the network. ")

@@ -1,0 +1,108 @@
+"""One Debian kernel: its image, headers and source, all of exactly one version."""
+
+import json
+import lzma
+import re
+import struct
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import apt
+from .config import BUILD, KERNELS
+from .steps import BuildError, Step, digest, fresh_directory, write_if_changed
+
+META_PACKAGES = {"6.1": "linux-headers-amd64", "6.12": "linux-headers-6.12-amd64"}
+SOURCE_PARTS = ("net/bridge",)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    series: str
+    release: str
+    version: str
+
+    @property
+    def home(self) -> Path:
+        return BUILD / "linux" / self.series
+
+    @property
+    def root(self) -> Path:
+        """The packages, unpacked."""
+        return self.home / "root"
+
+    @property
+    def headers(self) -> Path:
+        return self.root / f"usr/src/linux-headers-{self.release}"
+
+    @property
+    def source(self) -> Path:
+        return self.home / f"linux-source-{self.series}"
+
+    @property
+    def vmlinux(self) -> Path:
+        return self.home / "vmlinux"
+
+
+def _choice(series: str) -> Path:
+    return BUILD / "linux" / f"{series}.json"
+
+
+def forget_versions() -> None:
+    for series in KERNELS:
+        _choice(series).unlink(missing_ok=True)
+
+
+def _choose(series: str) -> Kernel:
+    if series not in KERNELS:
+        raise BuildError(f"KERNEL={series} is not supported; choose {' or '.join(KERNELS)}")
+    if not _choice(series).exists():
+        apt.update()
+        headers = apt.field(META_PACKAGES[series], "Depends").split()[0]
+        chosen = [headers.removeprefix("linux-headers-"), apt.field(headers, "Version")]
+        write_if_changed(_choice(series), json.dumps(chosen).encode())
+    return Kernel(series, *json.loads(_choice(series).read_text()))
+
+
+def _packages(kernel: Kernel) -> list[str]:
+    headers = f"linux-headers-{kernel.release}"
+    depends = apt.field(f"{headers}={kernel.version}", "Depends")
+    names = [headers, f"linux-image-{kernel.release}", f"linux-source-{kernel.series}"]
+    names += re.findall(r"linux-(?:headers-\S+-common|kbuild-[^\s,]+)", depends)
+    return [f"{name}={kernel.version}" for name in names]
+
+
+def _decompress(bzimage: bytes) -> bytes:
+    """The ELF kernel in a bzImage. Unpacking it under emulation would slow every boot."""
+    offset, length = struct.unpack_from("<II", bzimage, 0x248)
+    start = (bzimage[0x1F1] + 1) * 512 + offset
+    payload = bzimage[start : start + length - 4]  # its last four bytes are the unpacked size
+    if payload.startswith(b"\xfd7zXZ"):
+        return lzma.decompress(payload)
+    return subprocess.run(["zstd", "-dc"], input=payload, capture_output=True, check=True).stdout
+
+
+def fetch(series: str) -> Kernel:
+    kernel = _choose(series)
+    inputs = digest(repr(kernel), str(kernel.home), *SOURCE_PARTS)
+    step = Step(f"Fetching Linux {kernel.version}", f"linux-{series}", inputs, [kernel.vmlinux])
+    if not step.needed:
+        return kernel
+    apt.update()
+    with step:
+        apt.download(step, _packages(kernel), fresh_directory(kernel.home))
+        for package in kernel.home.glob("*.deb"):
+            step.run(["dpkg-deb", "-x", package, kernel.root])
+            package.unlink()
+        makefile = kernel.headers / "Makefile"
+        makefile.write_text(makefile.read_text().replace(" /usr/", f" {kernel.root}/usr/"))
+
+        tarball = kernel.root / f"usr/src/{kernel.source.name}.tar.xz"
+        parts = [f"{kernel.source.name}/{part}" for part in SOURCE_PARTS]
+        step.run(["tar", "--no-same-owner", "-I", "xz -T0", "-xf", tarball, *parts], kernel.home)
+        tarball.unlink()
+
+        step.run(["depmod", "-b", kernel.root, kernel.release])
+        image = kernel.root / f"boot/vmlinuz-{kernel.release}"
+        kernel.vmlinux.write_bytes(_decompress(image.read_bytes()))
+    return kernel

@@ -1,0 +1,106 @@
+"""The hypervisor: stock and xenio, each with or without debug checks."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import apt
+from .config import BUILD, DIST, ROOT, defaults, option
+from .series import Tree, apply_series, read_tree, tree_digest, write_tree
+from .steps import JOBS, BuildError, Step, digest, fresh_directory, write_if_changed
+
+QUEUE = ROOT / "xen/patches"
+# What a build leaves in a tree that the user brings.
+PRODUCTS = re.compile(
+    r"\.(o|d|d2|cmd)$|^(\.config.*|xen|xen\.(gz|efi).*|xen-syms.*)$|^include/(generated|config)/"
+)
+
+
+@dataclass(frozen=True)
+class Hypervisor:
+    directory: Path
+
+    @property
+    def image(self) -> Path:
+        return self.directory / "xen/xen"
+
+    @property
+    def symbols(self) -> Path:
+        return self.directory / "xen/xen-syms"
+
+
+def verify(path: Path, expected: str) -> None:
+    actual = hashlib.sha256(path.read_bytes()).hexdigest()
+    if actual != expected:
+        raise BuildError(f"{path.name} has SHA-256 {actual}, but Config.mk expects {expected}")
+
+
+def _debian_source(version: str) -> Path:
+    home = BUILD / "xen" / re.sub(r"[^\w.+~-]", "_", version)
+    source = home / "source"
+    pinned = version == defaults()["XEN_VERSION"]
+    sums = {"orig": option("XEN_ORIG_SHA256"), "debian": option("XEN_DEBIAN_SHA256")}
+    inputs = digest(*sums.values()) if pinned else ""
+    step = Step(f"Fetching Xen {version}", f"xen-{home.name}", inputs, [source])
+    if step.needed:
+        apt.update()
+        with step:
+            fresh_directory(home)
+            apt.download_source(step, "xen", version, home)
+            if pinned:
+                for part, expected in sums.items():
+                    verify(next(home.glob(f"*.{part}.tar.*")), expected)
+            step.run(["dpkg-source", "--no-check", "-x", next(home.glob("*.dsc")), source])
+    return source
+
+
+def upstream() -> tuple[Tree, str]:
+    """What a hypervisor build needs of the chosen Xen source, and a name for that source."""
+    if option("XEN_SRC"):
+        source = Path(option("XEN_SRC")).expanduser().resolve()
+        if not (source / "xen/common/sched/core.c").is_file():
+            raise BuildError(f"XEN_SRC={source} is not a Xen tree: no xen/common/sched/core.c")
+        name = f"tree-{digest(str(source))[:8]}"
+    else:
+        source = _debian_source(option("XEN_VERSION"))
+        name = source.parent.name
+    tree = read_tree(source / "xen", "xen/", lambda path: bool(PRODUCTS.search(path)))
+    tree |= read_tree(source / "config", "config/")
+    for extra in ("Config.mk", "debian/xen-kconfig"):
+        if (source / extra).exists():
+            tree[extra] = (source / extra).read_bytes()
+    return tree, name
+
+
+def build(stock: bool = False, debug: bool = False) -> Hypervisor:
+    tree, source = upstream()
+    env = {"DEB_VERSION": source, "DEB_MAINTAINER": "", "GIT": "/bin/false"}
+    if not stock:
+        tree = apply_series(tree, QUEUE, f"Xen {option('XEN_SRC') or source}")
+        tree |= read_tree(ROOT / "xen", "xen/", lambda path: path.startswith("patches/"))
+        # dom0's modules look for this in the version to choose their defaults.
+        env["XEN_VENDORVERSION"] = "-xenio"
+    kconfig = tree.get("debian/xen-kconfig", b"").replace(b"CONFIG_DEBUG=n", b"")
+    kconfig += b"CONFIG_DEBUG=y\n" if debug else b"CONFIG_DEBUG=n\n"
+
+    variant = ("stock" if stock else "xenio") + ("-debug" if debug else "")
+    xen = Hypervisor(BUILD / "xen" / source / variant)
+    step = Step(
+        f"Building the {variant} hypervisor",
+        f"xen-{source}-{variant}",
+        digest(tree_digest(tree), kconfig, repr(env)),
+        [xen.image, xen.symbols],
+    )
+    if step.needed:
+        with step:
+            write_tree(tree, xen.directory)
+            (xen.directory / "xen/.config").write_bytes(kconfig)
+            for target in ("olddefconfig", "build"):
+                step.run(["make", JOBS, target], xen.directory / "xen", env)
+    return xen
+
+
+def install(xen: Hypervisor) -> None:
+    write_if_changed(DIST / "boot/xen-xenio.gz", xen.image.with_suffix(".gz").read_bytes())
+    write_if_changed(DIST / "boot/xen-syms-xenio", xen.symbols.read_bytes())
