@@ -6,6 +6,8 @@ import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from .config import BUILD, ROOT
 from .steps import BuildError, Step, digest, query, say
@@ -20,6 +22,8 @@ LAB_PACKAGES = (
     "qemu-system-x86 sockperf tcpdump uidmap util-linux"
 ).split()
 DEVELOPER_PACKAGES = "python3-venv quilt shellcheck sparse".split()
+DPKG_JOURNAL = Path("/var/lib/dpkg/updates")
+VENV = BUILD / "venv"
 
 
 def check_distribution(release: Mapping[str, str], machine: str) -> None:
@@ -58,9 +62,13 @@ def prepare(packages: Sequence[str] = ()) -> None:
     missing = _missing([*BUILD_PACKAGES, *packages])
     if not missing:
         return
-    apt = [*_become_root(missing), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
-    apt += ["-o", "DPkg::Lock::Timeout=300"]
+    as_root = [*_become_root(missing), "env", "DEBIAN_FRONTEND=noninteractive"]
+    apt = [*as_root, "apt-get", "-o", "DPkg::Lock::Timeout=300"]
     with Step(f"Installing {' '.join(missing)}", "packages") as step:
+        if any(DPKG_JOURNAL.glob("*")):
+            # An installation was interrupted, or is running. If this fails, apt says which.
+            with suppress(BuildError):
+                step.run([*as_root, "dpkg", "--configure", "-a"])
         try:
             step.run([*apt, "update"])
         except BuildError:
@@ -73,7 +81,7 @@ def prepare(packages: Sequence[str] = ()) -> None:
 
 def developer_tools() -> None:
     """Put the linters and pytest in build/venv."""
-    venv, wanted = BUILD / "venv", ROOT / "tests/requirements.txt"
+    venv, wanted = VENV, ROOT / "tests/requirements.txt"
     step = Step("Installing the test tools", "venv", digest(wanted, str(venv)), [venv])
     if step.needed:
         with step:

@@ -4,19 +4,17 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from .config import tool_environment
-from .steps import BuildError, digest, write_if_changed
+from .config import BUILD, tool_environment
+from .steps import BuildError, digest, disk_full, says_disk_full, write_if_changed
 
 Tree = dict[str, bytes]
 """File contents by relative path."""
 
 
-def read_tree(
-    root: Path, prefix: str = "", skip: Callable[[str], bool] = lambda _: False
-) -> Tree:
+def read_tree(root: Path, prefix: str = "", skip: Callable[[str], bool] = lambda _: False) -> Tree:
     """The files under `root`, each named by `prefix` and its relative path."""
     tree = {}
     for directory, _, names in os.walk(root):
@@ -31,22 +29,29 @@ def tree_digest(tree: Tree) -> str:
     return digest(*(part for item in sorted(tree.items()) for part in item))
 
 
-def patches_in(queue: Path) -> list[Path]:
+def patches_in(queue: Path, must_exist: bool = True) -> list[Path]:
+    if not (queue / "series").is_file():
+        raise BuildError(f"{queue / 'series'} does not exist")
     lines = (queue / "series").read_text(encoding="utf-8-sig").splitlines()
     patches = [queue / words[0] for line in lines if (words := line.partition("#")[0].split())]
     for patch in patches:
-        if not patch.is_file():
+        if must_exist and not patch.is_file():
             raise BuildError(f"{queue / 'series'} names {patch.name}, which does not exist")
     return patches
 
 
 def apply_series(upstream: Tree, queue: Path, what: str) -> Tree:
     """`upstream` with the queue's patches applied. Context must match exactly."""
+    return apply_patches(upstream, patches_in(queue), what)
+
+
+def apply_patches(upstream: Tree, patches: Sequence[Path], what: str) -> Tree:
     tree = dict(upstream)
-    for patch in patches_in(queue):
-        touched = re.findall(r"^\+\+\+ b/(\S+)", patch.read_text(), re.MULTILINE)
-        with tempfile.TemporaryDirectory() as scratch:
-            for name in set(touched) & set(tree):
+    for patch in patches:
+        text = patch.read_text(errors="replace")
+        touched = set(re.findall(r"^(?:--- a|\+\+\+ b)/(\S+)", text, re.MULTILINE))
+        with tempfile.TemporaryDirectory(dir=BUILD if BUILD.is_dir() else None) as scratch:
+            for name in touched & set(tree):
                 write_if_changed(Path(scratch, name), tree[name])
             result = subprocess.run(
                 ["patch", "-p1", "--fuzz=0", "--force", "--reject-file=-", "-i", patch],
@@ -58,12 +63,18 @@ def apply_series(upstream: Tree, queue: Path, what: str) -> Tree:
                 check=False,
             )
             if result.returncode:
+                if says_disk_full(result.stdout):
+                    raise disk_full()
                 detail = "".join(f"\n  {line}" for line in result.stdout.splitlines())
                 raise BuildError(
                     f"{patch} does not apply to {what}:{detail}\n"
                     "docs/building.md shows how to refresh a patch"
                 )
-            tree.update({name: Path(scratch, name).read_bytes() for name in touched})
+            for name in touched:
+                if Path(scratch, name).exists():
+                    tree[name] = Path(scratch, name).read_bytes()
+                else:
+                    tree.pop(name, None)
     return tree
 
 

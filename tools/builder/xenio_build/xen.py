@@ -73,12 +73,17 @@ def upstream() -> tuple[Tree, str]:
     return tree, name
 
 
+def overlay() -> Tree:
+    """Our own files, at their places in Xen's tree."""
+    return read_tree(ROOT / "xen", "xen/", lambda path: path.startswith("patches/"))
+
+
 def build(stock: bool = False, debug: bool = False) -> Hypervisor:
     tree, source = upstream()
     env = {"DEB_VERSION": source, "DEB_MAINTAINER": "", "GIT": "/bin/false"}
     if not stock:
         tree = apply_series(tree, QUEUE, f"Xen {option('XEN_SRC') or source}")
-        tree |= read_tree(ROOT / "xen", "xen/", lambda path: path.startswith("patches/"))
+        tree |= overlay()
         # dom0's modules look for this in the version to choose their defaults.
         env["XEN_VENDORVERSION"] = "-xenio"
     kconfig = tree.get("debian/xen-kconfig", b"").replace(b"CONFIG_DEBUG=n", b"")
@@ -90,7 +95,8 @@ def build(stock: bool = False, debug: bool = False) -> Hypervisor:
         f"Building the {variant} hypervisor",
         f"xen-{source}-{variant}",
         digest(tree_digest(tree), kconfig, repr(env)),
-        [xen.image, xen.symbols],
+        [xen.image, xen.image.with_suffix(".gz"), xen.symbols],
+        incremental=xen.directory,
     )
     if step.needed:
         with step:

@@ -1,0 +1,95 @@
+"""What the Makefile and scripts/quilt call."""
+
+import shutil
+import signal
+import sys
+from collections.abc import Callable, Sequence
+
+from . import apt, checks, host, linux, modules, quilt, xen
+from .config import BUILD, DIST, option
+from .steps import BuildError, building, say
+
+
+def dist() -> None:
+    with building():
+        host.prepare()
+        kernel = linux.fetch(option("KERNEL"))
+        hypervisor, built = xen.build(), modules.build(kernel)
+        xen.install(hypervisor)
+        modules.install(kernel, built)
+    say(f"the hypervisor, and modules for Linux {kernel.release}, are in {DIST}")
+
+
+def check() -> None:
+    checks.lint()
+    checks.become_pytest("-q", "-m", "not full", "tests/unit")
+
+
+def test() -> None:
+    checks.lint()
+    checks.become_pytest("-m", "not full", "tests/unit", "tests/nested")
+
+
+def test_full() -> None:
+    checks.lint()
+    checks.become_pytest("tests")
+
+
+def refresh() -> None:
+    with building():
+        host.prepare()
+        apt.update(force=True)
+        linux.forget_versions()
+        say(f"Debian lists Xen {', '.join(apt.source_versions('xen'))}; XEN_VERSION= picks one")
+    say("the next build uses Debian's current kernels")
+
+
+def clean() -> None:
+    with building():
+        # The lock stays, or a build that waits for it would no longer exclude a new one.
+        for path in set(BUILD.iterdir()) - {BUILD / "lock", quilt.HOME}:
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        quilt.clean()
+
+
+TARGETS: dict[str, Callable[[], None]] = {
+    "dist": dist,
+    "check": check,
+    "test": test,
+    "test-full": test_full,
+    "refresh": refresh,
+    "clean": clean,
+}
+
+
+def _run(arguments: Sequence[str]) -> int:
+    match arguments:
+        case ["quilt", *rest]:
+            return quilt.main(rest)
+        case [target] if target in TARGETS:
+            TARGETS[target]()
+            return 0
+    say(f"usage: python3 -m xenio_build {'|'.join(TARGETS)}|quilt")
+    return 2
+
+
+def main() -> int:
+    # A step's children have a process group of their own, and only we can stop them.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        return _run(sys.argv[1:])
+    except (BuildError, OSError) as error:
+        say(str(error))
+        return 1
+    except KeyboardInterrupt:
+        say("interrupted; run this again to resume")
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())
