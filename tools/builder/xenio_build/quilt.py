@@ -78,6 +78,7 @@ class WorkTree:
         shutil.rmtree(partial, ignore_errors=True)
         write_tree(upstream, partial)
         (partial / "patches").symlink_to(os.path.relpath(queue, self.directory))
+        write_if_changed(partial / ".pc/.version", b"2\n")  # quilt refuses a .pc without it
         new = WorkTree(partial)
         new._save_record(tree_digest(new._files()), new._basis(upstream))
         partial.rename(self.directory)
