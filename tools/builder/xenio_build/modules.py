@@ -45,7 +45,7 @@ def build(kernel: Kernel) -> list[Path]:
     if step.needed:
         with step:
             write_tree(tree, work)
-            step.run([*_kbuild(kernel), "modules"])
+            step.run([*_kbuild(kernel), module.name])
             changed = changed_exports(
                 (work / BRIDGE / "Module.symvers").read_text(),
                 (kernel.headers / "Module.symvers").read_text(),

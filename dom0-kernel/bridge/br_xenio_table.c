@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Fills and empties the Jhash table. br_xenio_table.h states its invariants.
+ *
+ * Entries come in when a frame misses. One that finds no room is simply served
+ * from the FDB each time, so a flood of addresses costs no memory and cannot
+ * push out an address that is in use.
+ *
+ * Locking: br->hash_lock guards every write to a slot. The FDB deletes under
+ * the same lock, and frees an entry a grace period later. The receive path
+ * only ever tries the lock: a later frame can do the work.
+ */
+
+#include <linux/jiffies.h>
+
+#include "br_xenio_table.h"
+
+/* How long an address must be quiet before another may take its slot. */
+#define BR_XENIO_IDLE	(2 * HZ)
+
+static bool br_xenio_idle(const struct net_bridge_fdb_entry *fdb)
+{
+	return time_is_before_jiffies(READ_ONCE(fdb->updated) + BR_XENIO_IDLE) &&
+	       time_is_before_jiffies(READ_ONCE(fdb->used) + BR_XENIO_IDLE);
+}
+
+/* The slot that holds @fdb, or -ENOENT. Needs br->hash_lock. */
+static int br_xenio_slot_of(const struct br_xenio *bx,
+			    const struct net_bridge_fdb_entry *fdb, u32 hash)
+{
+	unsigned int i;
+
+	for (i = 0; i < BR_XENIO_PROBES; i++) {
+		unsigned int slot = br_xenio_slot(hash, i);
+
+		if (rcu_access_pointer(bx->slots[slot]) == fdb)
+			return slot;
+	}
+
+	return -ENOENT;
+}
+
+/* An empty slot for @hash, or else an idle one, or -ENOSPC. */
+static int br_xenio_vacancy(const struct br_xenio *bx, u32 hash)
+{
+	int vacancy = -ENOSPC;
+	unsigned int i;
+
+	for (i = 0; i < BR_XENIO_PROBES; i++) {
+		unsigned int slot = br_xenio_slot(hash, i);
+		const struct net_bridge_fdb_entry *fdb;
+
+		fdb = rcu_dereference(bx->slots[slot]);
+		if (!fdb)
+			return slot;
+		if (vacancy < 0 && br_xenio_idle(fdb))
+			vacancy = slot;
+	}
+
+	return vacancy;
+}
+
+static void br_xenio_remember(struct net_bridge *br, struct br_xenio *bx,
+			      struct net_bridge_fdb_entry *fdb, u32 hash)
+{
+	int slot;
+
+	/* Look first, so that a full table does not make the lock hot. */
+	if (br_xenio_vacancy(bx, hash) < 0 || !spin_trylock(&br->hash_lock))
+		return;
+
+	/* Meanwhile another CPU may have deleted the entry, brought it in, or
+	 * taken the vacancy. Nothing would ever remove a deleted entry or a
+	 * second copy.
+	 */
+	slot = br_xenio_vacancy(bx, hash);
+	if (slot >= 0 && !hlist_unhashed(&fdb->fdb_node) &&
+	    br_xenio_slot_of(bx, fdb, hash) < 0)
+		rcu_assign_pointer(bx->slots[slot], fdb);
+
+	spin_unlock(&br->hash_lock);
+}
+
+static noinline struct net_bridge_fdb_entry *
+br_xenio_miss(struct net_bridge *br, struct br_xenio *bx, u64 key, u32 hash)
+{
+	struct net_bridge_fdb_entry *fdb;
+	struct net_bridge_fdb_key wanted;
+
+	put_unaligned_le64(key, &wanted);
+	if (!is_valid_ether_addr(wanted.addr.addr))
+		return NULL;
+
+	fdb = br_fdb_find_rcu(br, wanted.addr.addr, wanted.vlan_id);
+	if (fdb)
+		br_xenio_remember(br, bx, fdb, hash);
+
+	return fdb;
+}
+
+/**
+ * br_xenio_search - finish a lookup whose first guess was wrong
+ * @br: the bridge
+ * @key: what to look for
+ * @hash: the hash of @key
+ * @hint: if not NULL, where to note the slot in which @key was found
+ *
+ * Return: the FDB's entry, or NULL if it has none or the address is invalid.
+ */
+struct net_bridge_fdb_entry *
+br_xenio_search(struct net_bridge *br, u64 key, u32 hash, u16 __percpu *hint)
+{
+	struct br_xenio *bx = br_xenio_of(br->dev);
+	unsigned int i;
+
+	for (i = 0; i < BR_XENIO_PROBES; i++) {
+		unsigned int slot = br_xenio_slot(hash, i);
+		struct net_bridge_fdb_entry *fdb;
+
+		fdb = br_xenio_probe(bx, slot, key);
+		if (!fdb)
+			continue;
+		if (hint)
+			__this_cpu_write(*hint, slot);
+		return fdb;
+	}
+
+	return br_xenio_miss(br, bx, key, hash);
+}
+
+/* The FDB is deleting @fdb, and has yet to start its grace period. */
+void br_xenio_forget(struct net_bridge *br,
+		     const struct net_bridge_fdb_entry *fdb)
+{
+	struct br_xenio *bx = br_xenio_of(br->dev);
+	int slot;
+
+	lockdep_assert_held(&br->hash_lock);
+
+	/* A bridge whose registration failed early has no table. */
+	if (!bx)
+		return;
+
+	slot = br_xenio_slot_of(bx, fdb,
+				br_xenio_hash(bx, br_xenio_fdb_key(fdb)));
+	if (slot >= 0)
+		RCU_INIT_POINTER(bx->slots[slot], NULL);
+}

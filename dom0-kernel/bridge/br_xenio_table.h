@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The Jhash table: a cache of fixed size in front of the FDB. These are its
+ * readers, inline because they run for every frame.
+ *
+ * A slot points at the FDB's own entry, so a move or a change of flags shows
+ * at once and only deletion needs a hook. The invariants:
+ *
+ *  - An entry in the table is in the FDB.
+ *  - It is in exactly one of the BR_XENIO_PROBES slots from its key's hash on.
+ *    Deletion leaves holes, so an empty slot does not end a search.
+ *  - Its address is neither multicast nor zero, so a hit proves an address
+ *    valid.
+ *
+ * Locking: RCU, with bottom halves off. What a lookup returns lasts until the
+ * read-side section ends.
+ */
+#ifndef _BR_XENIO_TABLE_H
+#define _BR_XENIO_TABLE_H
+
+#include <linux/bits.h>
+#include <linux/etherdevice.h>
+#include <linux/jhash.h>
+
+#include "br_xenio_private.h"
+
+#define BR_XENIO_PROBES	4
+
+/* A key is a struct net_bridge_fdb_key, read as one little-endian word. */
+static inline u64 br_xenio_fdb_key(const struct net_bridge_fdb_entry *fdb)
+{
+	BUILD_BUG_ON(sizeof(fdb->key) != sizeof(u64));
+
+	return get_unaligned_le64(&fdb->key);
+}
+
+/* Reads two bytes beyond @addr, as both addresses in a header allow. */
+static inline u64 br_xenio_key(const u8 *addr, u16 vid)
+{
+	return (get_unaligned_le64(addr) & GENMASK_ULL(47, 0)) |
+	       (u64)get_unaligned_le16(&vid) << 48;
+}
+
+static inline u32 br_xenio_hash(const struct br_xenio *bx, u64 key)
+{
+	return jhash_2words(lower_32_bits(key), upper_32_bits(key), bx->seed);
+}
+
+static inline unsigned int br_xenio_slot(u32 hash, unsigned int probe)
+{
+	return (hash + probe) % BR_XENIO_SLOTS;
+}
+
+/* The entry in @slot, if it is the one for @key. */
+static inline struct net_bridge_fdb_entry *
+br_xenio_probe(const struct br_xenio *bx, unsigned int slot, u64 key)
+{
+	struct net_bridge_fdb_entry *fdb = rcu_dereference(bx->slots[slot]);
+
+	return likely(fdb && br_xenio_fdb_key(fdb) == key) ? fdb : NULL;
+}
+
+struct net_bridge_fdb_entry *
+br_xenio_search(struct net_bridge *br, u64 key, u32 hash, u16 __percpu *hint);
+
+/* The FDB's entry for @key; NULL if there is none or the address is invalid. */
+static __always_inline struct net_bridge_fdb_entry *
+br_xenio_find(struct net_bridge *br, const struct br_xenio *bx, u64 key)
+{
+	u32 hash = br_xenio_hash(bx, key);
+
+	return br_xenio_probe(bx, br_xenio_slot(hash, 0), key) ?:
+	       br_xenio_search(br, key, hash, NULL);
+}
+
+/* The same, for a sender on @p. Most ports have only one, so guess first. */
+static __always_inline struct net_bridge_fdb_entry *
+br_xenio_find_sender(const struct net_bridge_port *p, const struct br_xenio *bx,
+		     u64 key)
+{
+	u16 __percpu *hint = &bx->pcpu->hint[p->port_no % BR_XENIO_HINTS];
+
+	return br_xenio_probe(bx, __this_cpu_read(*hint), key) ?:
+	       br_xenio_search(p->br, key, br_xenio_hash(bx, key), hint);
+}
+
+#endif
