@@ -1,0 +1,100 @@
+"""The agent in dom0. It joins the build machine, the guests and `lab-exec`."""
+
+import os
+import socket
+import threading
+import time
+
+from .client import SOCKET
+from .mailbox import DOWN, UP, Mailbox
+from .runner import Runner
+from .switch import Endpoint, Link, NoRouteError, Switch, spawn
+from .xenstore import Xenstore
+
+PORT_NAME = "xenio.lab"
+HEARTBEAT_SECONDS = 10
+BEYOND_DOM0 = ("outside", "lab/meter")
+
+
+class Guests:
+    """A mailbox for each guest that has been given a job."""
+
+    def __init__(self, switch: Switch):
+        self._switch = switch
+        self._store = Xenstore()
+        self._lock = threading.Lock()
+        self._mailboxes: dict[str, Mailbox] = {}
+
+    def _name(self, domid: str) -> str:
+        return (self._store.read(f"/local/domain/{domid}/name") or b"").decode()
+
+    def named(self, name: str) -> Mailbox:
+        with self._lock:
+            for domid in {*self._store.children("/local/domain")} - {"0"}:
+                if name and self._name(domid) == name:
+                    if domid not in self._mailboxes:
+                        home = f"/local/domain/{domid}"
+                        mailbox = Mailbox(self._store, f"{home}/{UP}", f"{home}/{DOWN}")
+                        self._mailboxes[domid] = mailbox
+                        self._store.watch(mailbox.inbox, domid)
+                    return self._mailboxes[domid]
+        raise NoRouteError(f"no guest is named {name!r}")
+
+    def serve(self) -> None:
+        # Removing a domain's directory fires the watch on its mailbox as well.
+        self._store.watch("@releaseDomain", "none")
+        while domid := self._store.wait():
+            if mailbox := self._mailboxes.get(domid):
+                mailbox.collect(self._switch)
+                if not self._name(domid):
+                    with self._lock:
+                        self._store.unwatch(self._mailboxes.pop(domid).inbox, domid)
+                    self._switch.drop(mailbox, "the guest is gone")
+
+
+def _open_port() -> int:
+    ports = "/sys/class/virtio-ports"
+    for port in os.listdir(ports):
+        if os.path.exists(name := f"{ports}/{port}/name"):
+            with open(name) as file:
+                if file.read().strip() == PORT_NAME:
+                    return os.open(f"/dev/{port}", os.O_RDWR)
+    raise OSError(f"no virtio port is named {PORT_NAME}")
+
+
+def _serve_client(switch: Switch, connection: socket.socket) -> None:
+    with connection, connection.makefile("rb") as lines:
+        switch.serve(Link(connection.sendall), lines, "lab-exec")
+
+
+def _accept(switch: Switch, server: socket.socket) -> None:
+    while True:
+        spawn(_serve_client, switch, server.accept()[0])
+
+
+def main() -> None:
+    port = _open_port()
+
+    def write(data: bytes) -> None:
+        while data:
+            data = data[os.write(port, data) :]
+
+    def route(target: str) -> Endpoint:
+        if target in ("dom0", "Domain-0"):
+            return runner
+        return uplink if target in BEYOND_DOM0 else guests.named(target)
+
+    uplink, switch = Link(write), Switch(route)
+    runner, guests = Runner(switch.deliver), Guests(switch)
+    server = socket.socket(socket.AF_UNIX)
+    server.bind(SOCKET)
+    server.listen(64)
+    with open(port, "rb") as lines:
+        threads = [
+            spawn(guests.serve),
+            spawn(_accept, switch, server),
+            spawn(switch.serve, uplink, lines, "the build machine"),
+        ]
+        while all(thread.is_alive() for thread in threads):
+            uplink.send({"op": "alive"})
+            time.sleep(HEARTBEAT_SECONDS)

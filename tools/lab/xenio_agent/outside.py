@@ -1,0 +1,50 @@
+"""The host beyond the NIC.
+
+This is the first process of the lab's own network and process namespaces, and QEMU
+is its child. When the lab's socket closes it exits, and the kernel then removes QEMU,
+the tap and whatever a job left running, however the lab ended.
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+
+from .runner import Runner
+from .switch import Link, Switch, spawn
+
+TAP = "eth0"
+ADDRESS = "192.0.2.2"
+SET_UP = f"""
+    ip link set lo up
+    ip tuntap add {TAP} mode tap vnet_hdr
+    ip link set {TAP} address 52:54:00:00:00:02 up
+    ip address add {ADDRESS}/24 dev {TAP}
+"""
+
+
+def main() -> None:
+    descriptor, scratch, *qemu = sys.argv[1:]
+    connection = socket.socket(fileno=int(descriptor))
+    if subprocess.run(["sh", "-ec", SET_UP], check=False).returncode:
+        sys.exit("cannot make a tap device; /dev/net/tun must exist, and be open to this user")
+    emulator = subprocess.Popen(qemu, stdin=subprocess.DEVNULL)
+    switch = Switch(lambda _: runner)
+    runner: Runner = Runner(switch.deliver)
+    done = threading.Event()
+
+    def serve() -> None:
+        switch.serve(Link(connection.sendall), connection.makefile("rb"), "the lab")
+        shutil.rmtree(scratch, ignore_errors=True)
+        done.set()
+
+    spawn(serve)
+    spawn(lambda: (emulator.wait(), done.set()))
+    done.wait()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+"""A nested Xen host."""
+
+import json
+import shlex
+import socket
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypeVar
+
+from xenio_agent.outside import ADDRESS
+from xenio_build.steps import say
+from xenio_meter import Meter
+
+from . import images, qemu
+from .emulator import POLL_SECONDS, Emulator
+from .errors import DeadlineError, LabError
+from .logs import Logs
+from .machine import Guest, Machine
+from .metering import HostMeter, MeterService
+from .options import Options
+
+T = TypeVar("T")
+GUEST_SECONDS = 300
+FIRST_GUEST = 10
+
+
+class Host(Machine):
+    """Builds what is missing and boots. Its commands run in dom0.
+
+    Use it as a context manager, or call close().
+    """
+
+    def __init__(self, options: Options):
+        self.options = options
+        self._cleanup = ExitStack()
+        self._meter: HostMeter | None = None
+        self._next_number = FIRST_GUEST
+        try:
+            self._boot()
+        except BaseException:
+            self.close()
+            raise
+
+    def _boot(self) -> None:
+        options = self.options
+        temporary = tempfile.TemporaryDirectory(prefix="xenio-", ignore_cleanup_errors=True)
+        scratch = Path(self._cleanup.enter_context(temporary))
+        built = images.build(options, scratch / "boot")
+        self.logs = Logs()
+        self.out = (options.out or self.logs.directory / "out").resolve()
+        try:
+            self.out.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise LabError(f"cannot use {self.out} for output: {error.strerror}") from None
+
+        service = MeterService(
+            lambda: self.meter, self.out, lambda *mail: self._emulator.switch.deliver(*mail)
+        )
+        super().__init__(Emulator(scratch, self.logs, {"lab/meter": service}), "dom0", "192.0.2.1")
+        self._cleanup.callback(self._emulator.close)
+        self.outside = Machine(self._emulator, "outside", ADDRESS)
+        command = qemu.command(options, built, scratch, self.logs.directory, self.out)
+        if options.meter:
+            meter = Meter(built.plugin, scratch, options.llc_of_cpu, built.xen_symbols)
+            self._cleanup.callback(meter.close)
+            self._meter = HostMeter(meter, self)
+            command += meter.qemu_arguments()
+        say(f"Booting {options}")
+        try:
+            self._emulator.start(command, self.out)
+        except KeyboardInterrupt:
+            say(self.logs.tail())
+            raise
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def __enter__(self) -> "Host":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def meter(self) -> HostMeter:
+        if not self._meter:
+            raise LabError("this host has no meter; boot it with --meter")
+        return self._meter
+
+    @property
+    def terminal(self) -> socket.socket:
+        """The far end of dom0's /dev/hvc1."""
+        return self._emulator.shell
+
+    def guest(self, name: str, *lines: str, number: int | None = None) -> Guest:
+        """Start a guest and wait until it answers. `lines` replace defaults in its xl.cfg."""
+        if number is None:
+            number, self._next_number = self._next_number, self._next_number + 1
+        self.succeed(shlex.join(["lab-guest", name, str(number), *lines]), GUEST_SECONDS)
+        return Guest(self._emulator, name, number, self)
+
+    def status(self) -> dict[str, Any]:
+        """What `xenio status --json` says."""
+        return dict(json.loads(self.succeed("xenio status --json")))
+
+    def check(self) -> None:
+        """Raise if the host has died or hung."""
+        self._emulator.check()
+
+    def wait_until(self, condition: Callable[[], T], timeout: float = 60) -> T:
+        """The first true value of `condition`."""
+        deadline = time.monotonic() + timeout
+        while not (value := condition()):
+            self.check()
+            if time.monotonic() > deadline:
+                raise DeadlineError(f"the condition did not come true in {timeout:g} s")
+            time.sleep(POLL_SECONDS)
+        return value

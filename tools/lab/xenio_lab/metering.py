@@ -1,0 +1,79 @@
+"""The meter on a nested host, for Python callers and for `lab-meter`."""
+
+import binascii
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from xenio_agent.switch import Endpoint, Message, spawn
+from xenio_meter import Meter, MeterError, Report
+
+from .errors import LabError
+from .machine import Machine
+
+
+class HostMeter:
+    def __init__(self, meter: Meter, dom0: Machine):
+        self._meter = meter
+        self._dom0 = dom0
+        self._symbols = ("", "")
+
+    def _dom0_symbols(self) -> str:
+        """Reading them takes seconds, and they change only with the modules."""
+        modules = self._dom0.succeed("cut -d' ' -f1,2,6 /proc/modules")
+        if modules != self._symbols[0]:
+            self._symbols = (modules, self._dom0.succeed("grep -i ' [tw] ' /proc/kallsyms"))
+        return self._symbols[1]
+
+    def start(self) -> None:
+        try:
+            self._meter.start()
+        except MeterError as error:
+            raise LabError(str(error)) from None
+
+    def stop(self) -> Report:
+        try:
+            sample = self._meter.stop()
+        except MeterError as error:
+            raise LabError(str(error)) from None
+        rows = [line.split() for line in self._dom0.succeed("xl list").splitlines()[2:]]
+        names = {int(row[1]): row[0] for row in rows}
+        return sample.report({**names, 0: "dom0"}, {0: self._dom0_symbols()})
+
+
+class MeterService:
+    """Answers `lab-meter start` and `lab-meter stop [NAME]`."""
+
+    def __init__(
+        self,
+        meter: Callable[[], HostMeter],
+        out: Path,
+        deliver: Callable[[Endpoint, Message], None],
+    ):
+        self._meter = meter
+        self._out = out
+        self._deliver = deliver
+
+    def _obey(self, verb: str, name: str = "meter", *rest: str) -> str:
+        if verb == "start":
+            self._meter().start()
+            return ""
+        if rest or not re.fullmatch(r"\w[\w.-]*", name):
+            raise LabError("a report's name is one word of letters, digits, '.', '-' and '_'")
+        report = self._meter().stop()
+        (self._out / f"{name}.json").write_text(json.dumps(report.to_json(), indent=1) + "\n")
+        return report.summary().rstrip() + "\n"
+
+    def _answer(self, job: Message) -> None:
+        try:
+            op, status, text = "out", 0, self._obey(*job["command"].split())
+        except (LabError, OSError) as error:
+            op, status, text = "err", 1, f"lab-meter: {error}\n"
+        data = binascii.b2a_base64(text.encode()).decode()
+        self._deliver(self, {"op": op, "id": job["id"], "data": data})
+        self._deliver(self, {"op": "exit", "id": job["id"], "status": status})
+
+    def send(self, message: Message) -> None:
+        if message["op"] == "run":
+            spawn(self._answer, message)

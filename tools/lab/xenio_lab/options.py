@@ -1,0 +1,60 @@
+"""The shape of a nested host."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from xenio_build.config import KERNELS
+
+from .errors import LabError
+
+SHAPES = ("sockets", "numa", "chiplet")
+SCHEDULERS = ("credit", "credit2")
+MAX_CPUS = 128
+MIN_MEMORY = 1536
+
+
+@dataclass(frozen=True)
+class Options:
+    stock: bool = False
+    sched: str = "credit2"
+    llcs: int = 2
+    cores: int = 2
+    """In each LLC."""
+    threads: int = 1
+    """In each core."""
+    host: str = "sockets"
+    memory: int = 4096
+    """MiB, of which dom0 takes 1,024."""
+    dom0_vcpus: int = 2
+    xen_args: str = ""
+    kernel: str = KERNELS[0]
+    debug: bool = False
+    meter: bool = False
+    out: Path | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in (("sched", SCHEDULERS), ("host", SHAPES), ("kernel", KERNELS)):
+            if (value := getattr(self, name)) not in choices:
+                raise LabError(f"{name} must be {' or '.join(choices)}, not {value!r}")
+        for name in ("llcs", "cores", "threads", "dom0_vcpus"):
+            if not 1 <= (value := getattr(self, name)) <= MAX_CPUS:
+                raise LabError(f"{name.replace('_', '-')} must be 1 to {MAX_CPUS}, not {value}")
+        if self.cpus > MAX_CPUS:
+            raise LabError(f"that makes {self.cpus} CPUs, and the lab runs at most {MAX_CPUS}")
+        if self.memory < MIN_MEMORY:
+            raise LabError(f"memory must be at least {MIN_MEMORY} MiB, not {self.memory}")
+
+    @property
+    def cpus(self) -> int:
+        return self.llcs * self.cores * self.threads
+
+    @property
+    def llc_of_cpu(self) -> list[int]:
+        return [cpu // (self.cores * self.threads) for cpu in range(self.cpus)]
+
+    def __str__(self) -> str:
+        xen = ("stock Xen" if self.stock else "xenio") + (" (debug)" if self.debug else "")
+        return (
+            f"{xen}, {self.sched}, Linux {self.kernel}, "
+            f"{self.llcs} x {self.cores * self.threads} CPUs ({self.host})"
+        )

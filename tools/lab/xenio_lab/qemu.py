@@ -1,0 +1,69 @@
+"""QEMU's command line."""
+
+from pathlib import Path
+
+from xenio_agent.dom0 import PORT_NAME
+from xenio_agent.outside import TAP
+
+from .images import Images
+from .options import Options
+
+# Under TCG, SMAP and SMEP crash a PV dom0, and RDTSCP a PVH guest. With ERMS a copy would
+# count as one instruction a byte.
+CPU = "max,-smap,-smep,-rdtscp,-erms"
+# The NIC hands over frames as they were on the wire.
+NIC = "mac=52:54:00:00:00:01,guest_tso4=off,guest_tso6=off,guest_ufo=off,guest_ecn=off"
+# Scrubbing free memory would keep idle CPUs busy long after boot.
+XEN_ARGS = "console=com1 com1=115200,8n1 dom0_mem=1024M,max:1024M bootscrub=off"
+DOM0_ARGS = "console=hvc0 loglevel=5"
+
+
+def _escape(path: Path) -> str:
+    return str(path).replace(",", ",,")
+
+
+def _topology(options: Options) -> list[str]:
+    cores = f"cores={options.cores},threads={options.threads}"
+    if options.host == "chiplet":
+        # TCG describes shared caches only in Intel's CPUID leaf, where a die is an LLC.
+        smp = f"{options.cpus},sockets=1,dies={options.llcs},{cores}"
+        return ["-cpu", f"{CPU},-svm,vendor=GenuineIntel", "-smp", smp, "-m", f"{options.memory}"]
+    share = options.memory // options.llcs
+    arguments = ["-cpu", CPU, "-smp", f"{options.cpus},sockets={options.llcs},{cores}"]
+    if options.host != "numa":
+        return [*arguments, "-m", f"{options.memory}"]
+    for node in range(options.llcs):
+        arguments += ["-object", f"memory-backend-ram,id=node{node},size={share}M"]
+        arguments += ["-numa", f"node,nodeid={node},memdev=node{node}"]
+        arguments += ["-numa", f"cpu,node-id={node},socket-id={node}"]
+    return [*arguments, "-m", f"{share * options.llcs}"]
+
+
+def _share(tag: str, path: Path, writable: bool) -> list[str]:
+    access = "" if writable else ",readonly=on"
+    model = "security_model=none,multidevs=remap"
+    return ["-virtfs", f"local,path={_escape(path)},mount_tag={tag},{model}{access}"]
+
+
+def command(options: Options, images: Images, sockets: Path, logs: Path, out: Path) -> list[str]:
+    """QEMU connects to the sockets `agent` and `shell` in `sockets`."""
+    xen_args = f"{XEN_ARGS} sched={options.sched} dom0_max_vcpus={options.dom0_vcpus}"
+    return [
+        *("qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot"),
+        *("-machine", "q35", "-accel", "tcg,thread=multi", *_topology(options)),
+        *("-serial", f"file:{logs / 'console.log'}"),
+        *("-kernel", str(images.xen), "-append", f"{xen_args} {options.xen_args}"),
+        *("-initrd", f"{images.kernel.vmlinux} {DOM0_ARGS},{_escape(images.initramfs)}"),
+        *("-drive", f"file={images.disk},format=raw,if=virtio,snapshot=on"),
+        *("-netdev", f"tap,id=nic,ifname={TAP},script=no,downscript=no,vhost=off"),
+        *("-device", f"virtio-net-pci,netdev=nic,romfile=,{NIC}"),
+        *("-device", "virtio-serial-pci,max_ports=2"),
+        *("-chardev", f"socket,id=shell,path={_escape(sockets / 'shell')}"),
+        *("-device", "virtconsole,chardev=shell"),
+        *("-chardev", f"socket,id=agent,path={_escape(sockets / 'agent')}"),
+        *("-device", f"virtserialport,chardev=agent,name={PORT_NAME}"),
+        *_share("kernel", images.kernel.home, writable=False),
+        *_share("boot", images.boot, writable=False),
+        *_share("logs", logs, writable=True),
+        *_share("out", out, writable=True),
+    ]
