@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The blocks of code seen so far, and what each CPU has counted in them.
+ */
+#ifndef METER_BLOCKS_H
+#define METER_BLOCKS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* Has no address.  Takes what belongs to no block, or to one too many. */
+#define BLOCK_UNKNOWN 0
+
+struct counts {
+    uint64_t instructions;
+    uint64_t spinning;
+    uint64_t misses;
+    uint64_t cross_llc;
+};
+
+/* Returns false when out of memory. */
+bool blocks_init(unsigned cpus);
+
+/* The number of the block that starts here.  Any thread may ask. */
+uint32_t blocks_intern(uint64_t vaddr, const void *haddr);
+
+/* An array by block number, which only @cpu's thread may write. */
+struct counts *blocks_counts(unsigned cpu);
+
+/* These two need every vCPU to be paused. */
+void blocks_zero(void);
+void blocks_print(FILE *out);
+
+#endif

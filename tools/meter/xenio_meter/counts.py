@@ -1,0 +1,39 @@
+"""What the meter measures, and the constants of its model."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+
+LLC_BYTES = 4 << 20
+LLC_WAYS = 16
+LINE_BYTES = 64  # fixed in the plugin
+LLC_SETS = LLC_BYTES // (LLC_WAYS * LINE_BYTES)
+MISS_CYCLES = 400
+
+
+@dataclass(frozen=True, slots=True)
+class Counts:
+    """`spinning` is a part of `instructions`, and `cross_llc` a part of `misses`."""
+
+    instructions: int = 0
+    spinning: int = 0
+    misses: int = 0
+    cross_llc: int = 0
+
+    @property
+    def cycles(self) -> int:
+        return self.instructions + MISS_CYCLES * self.misses
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(
+            self.instructions + other.instructions,
+            self.spinning + other.spinning,
+            self.misses + other.misses,
+            self.cross_llc + other.cross_llc,
+        )
+
+    def to_json(self) -> dict[str, int]:
+        return {**asdict(self), "cycles": self.cycles}
+
+
+def total(parts: Iterable[Counts]) -> Counts:
+    return sum(parts, Counts())

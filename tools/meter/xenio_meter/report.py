@@ -1,0 +1,99 @@
+"""Counts by owner and symbol: totals, JSON and a table."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from .counts import LINE_BYTES, LLC_BYTES, LLC_WAYS, MISS_CYCLES, Counts, total
+from .errors import MeterError
+from .symbols import Symbol
+
+FORMAT_VERSION = 1
+COLUMNS = ("instructions", "spinning", "misses", "cross-LLC", "cycles", "share")
+
+
+class Report:
+    def __init__(
+        self,
+        rows: Mapping[str, Mapping[Symbol, Counts]],
+        with_modules: Collection[str],
+        llc_of_cpu: Sequence[int],
+    ):
+        self._rows = rows
+        self._with_modules = with_modules
+        self._llc_of_cpu = llc_of_cpu
+
+    @property
+    def owners(self) -> list[str]:
+        """Xen, dom0, the guests by domain id, and "unknown"; also those that ran nothing."""
+        return list(self._rows)
+
+    def total(self, *owners: str, module: str | None = None) -> Counts:
+        """The sum over some owners, or all; with `module`, only of that kernel module's code."""
+        chosen = [*dict.fromkeys(owners)] or self.owners
+        for owner in chosen:
+            if owner not in self._rows:
+                raise MeterError(f"no owner is named {owner}; there are {', '.join(self.owners)}")
+        if module is not None and not any(owner in self._with_modules for owner in chosen):
+            raise MeterError(f"cannot find module {module}: no kallsyms for {', '.join(chosen)}")
+        return total(
+            counts
+            for owner in chosen
+            for symbol, counts in self._rows[owner].items()
+            if module in (None, symbol.module)
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "version": FORMAT_VERSION,
+            "model": {
+                "llc_of_cpu": list(self._llc_of_cpu),
+                "llc_bytes": LLC_BYTES,
+                "ways": LLC_WAYS,
+                "line_bytes": LINE_BYTES,
+                "miss_cycles": MISS_CYCLES,
+            },
+            "total": self.total().to_json(),
+            "owners": {owner: self.total(owner).to_json() for owner in self.owners},
+            "symbols": [
+                {"owner": owner, "symbol": symbol.name, "module": symbol.module, **counts.to_json()}
+                for owner, symbol, counts in self._ranked()
+            ],
+        }
+
+    def summary(self, top: int = 15) -> str:
+        everything = self.total()
+
+        def row(label: str, counts: Counts) -> tuple[str, ...]:
+            numbers = (f"{number:,}" for number in counts.to_json().values())
+            return (label, *numbers, f"{counts.cycles / max(everything.cycles, 1):.1%}")
+
+        table: list[tuple[str, ...]] = [("Owner", *COLUMNS)]
+        table += [row(owner, self.total(owner)) for owner in self.owners]
+        table.append(row("total", everything))
+        if ranked := self._ranked()[:top]:
+            table += [(), ("Symbol", *COLUMNS)]
+            for owner, (name, module), counts in ranked:
+                table.append(row(f"{owner}: {name}" + (f" [{module}]" if module else ""), counts))
+        return (
+            f"{_align(table)}\n\n"
+            "Counted: instructions, and the part of them spent spinning.\n"
+            "Modelled: LLC misses, the part of them served by another LLC, and cycles\n"
+            f"(instructions + {MISS_CYCLES} a miss). The share is of cycles.\n"
+            f"LLCs: {len(set(self._llc_of_cpu))} of {LLC_BYTES >> 20} MiB, {LLC_WAYS}-way."
+        )
+
+    def _ranked(self) -> list[tuple[str, Symbol, Counts]]:
+        rows = [(owner, *row) for owner, symbols in self._rows.items() for row in symbols.items()]
+        return sorted(rows, key=lambda row: (-row[2].cycles, row[0], row[1].name))
+
+
+def _align(table: Sequence[Sequence[str]]) -> str:
+    """The first column to the left, the others to the right. An empty row is a blank line."""
+    widths = [max(map(len, column)) for column in zip(*filter(None, table), strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.rjust(widths[column]) if column else cell.ljust(widths[0])
+            for column, cell in enumerate(row)
+        )
+        for row in table
+    )

@@ -1,0 +1,61 @@
+"""One interval's counts by owner and address, and how they get their names."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .counts import Counts
+from .report import Report
+from .symbols import Symbol, SymbolTable
+from .xen import Owner
+
+USER_SPACE_END = 1 << 47
+USER = Symbol("[user]")
+STUBS = Symbol("[stubs]")
+NO_SYMBOL = Symbol("[no symbol]")
+
+
+class Site(NamedTuple):
+    owner: Owner
+    virtual: int
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class Sample:
+    sites: Sequence[Site]
+    xen_symbols: SymbolTable
+    llc_of_cpu: Sequence[int]
+
+    def report(self, names: Mapping[int, str], kallsyms: Mapping[int, str]) -> Report:
+        """Both mappings go by domain id, and either may leave a domain out."""
+        owners = self._name_owners(names)
+        tables: dict[Owner, SymbolTable] = {"xen": self.xen_symbols}
+        for domid, listing in kallsyms.items():
+            tables[domid] = SymbolTable(listing, f"the kallsyms of domain {domid}")
+        rows: dict[str, dict[Symbol, Counts]] = {
+            name: defaultdict(Counts) for name in owners.values()
+        }
+        for site in self.sites:
+            rows[owners[site.owner]][_symbol(site, tables.get(site.owner))] += site.counts
+        with_modules = {owners[domid] for domid in kallsyms if domid in owners}
+        return Report(rows, with_modules, self.llc_of_cpu)
+
+    def _name_owners(self, names: Mapping[int, str]) -> dict[Owner, str]:
+        seen = {site.owner for site in self.sites if isinstance(site.owner, int)}
+        owners: dict[Owner, str] = {"xen": "xen", 0: "dom0"}
+        for domid in sorted({*names, *seen} - {0}):
+            name = names.get(domid, f"dom{domid}")
+            taken = name == "unknown" or name in owners.values()
+            owners[domid] = f"{name}#{domid}" if taken else name
+        owners["unknown"] = "unknown"
+        return owners
+
+
+def _symbol(site: Site, table: SymbolTable | None) -> Symbol:
+    if isinstance(site.owner, int) and site.virtual < USER_SPACE_END:
+        return USER
+    if table and (symbol := table.find(site.virtual)):
+        return symbol
+    return STUBS if site.owner == "xen" else NO_SYMBOL
