@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-only
+obj-y += llc.o
+obj-y += llc-decode.o
+obj-y += llc-option.o
