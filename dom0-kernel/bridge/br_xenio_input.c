@@ -44,9 +44,11 @@
 static bool br_xenio_filtered(const struct net *net)
 {
 #ifdef CONFIG_NETFILTER_FAMILY_BRIDGE
-	return rcu_access_pointer(net->nf.hooks_bridge[NF_BR_PRE_ROUTING]) ||
-	       rcu_access_pointer(net->nf.hooks_bridge[NF_BR_FORWARD]) ||
-	       rcu_access_pointer(net->nf.hooks_bridge[NF_BR_POST_ROUTING]);
+	struct nf_hook_entries __rcu * const *hooks = net->nf.hooks_bridge;
+
+	return (unsigned long)rcu_access_pointer(hooks[NF_BR_PRE_ROUTING]) |
+	       (unsigned long)rcu_access_pointer(hooks[NF_BR_FORWARD]) |
+	       (unsigned long)rcu_access_pointer(hooks[NF_BR_POST_ROUTING]);
 #else
 	return false;
 #endif
@@ -59,7 +61,8 @@ static bool br_xenio_plain_skb(struct sk_buff *skb)
 		return false;
 #endif
 	/* A segment size with no type is LRO's work, and cannot be undone. */
-	if (skb_is_gso(skb) && !skb_shinfo(skb)->gso_type)
+	if (skb_is_nonlinear(skb) && skb_is_gso(skb) &&
+	    !skb_shinfo(skb)->gso_type)
 		return false;
 
 	return skb->pkt_type != PACKET_LOOPBACK && !skb_shared(skb) &&
@@ -72,70 +75,13 @@ static bool br_xenio_plain_port(const struct net_bridge_port *p)
 	       READ_ONCE(p->state) == BR_STATE_FORWARDING;
 }
 
-/* With a hold time of zero the bridge is a hub, and refreshes nothing. */
-static bool br_xenio_learns(const struct net_bridge *br)
+/* At zero the bridge is a hub, and refreshes nothing. */
+static unsigned long br_xenio_hold_time(const struct net_bridge *br)
 {
 	if (unlikely(br->topology_change))
 		return br->forward_delay;
 
 	return br->ageing_time;
-}
-
-/* Writes at most once a tick, so that CPUs can share the cache line. */
-static void br_xenio_refresh(unsigned long *stamp, unsigned long now)
-{
-	if (unlikely(READ_ONCE(*stamp) != now))
-		WRITE_ONCE(*stamp, now);
-}
-
-/* The checks that need no address. */
-static enum br_xenio_path br_xenio_admit(const struct net_bridge_port *p,
-					 struct sk_buff *skb)
-{
-	const struct net_bridge *br = p->br;
-	unsigned long options;
-
-	if (unlikely(br_xenio_filtered(dev_net(skb->dev))))
-		return BR_XENIO_SLOW_NETFILTER;
-
-	if (unlikely(!br_xenio_plain_skb(skb)))
-		return BR_XENIO_SLOW_SKB;
-
-	if (unlikely(skb->protocol != htons(ETH_P_IP) &&
-		     skb->protocol != htons(ETH_P_IPV6)))
-		return BR_XENIO_SLOW_PROTOCOL;
-
-	options = READ_ONCE(br->options);
-	if (unlikely(options & BR_XENIO_SLOW_OPTIONS))
-		return options & BIT(BROPT_VLAN_ENABLED) ? BR_XENIO_SLOW_VLAN :
-							   BR_XENIO_SLOW_BRIDGE;
-
-	if (unlikely(!br_xenio_learns(br)))
-		return BR_XENIO_SLOW_BRIDGE;
-
-	if (unlikely(br->dev->flags & IFF_PROMISC))
-		return BR_XENIO_SLOW_PROMISC;
-
-	if (unlikely(!br_xenio_plain_port(p)))
-		return BR_XENIO_SLOW_PORT;
-
-	return BR_XENIO_FAST;
-}
-
-/* Leaves @skb as the slow path would, and sends it. */
-static void br_xenio_xmit(const struct net_bridge_port *to, struct sk_buff *skb)
-{
-	*BR_INPUT_SKB_CB(skb) = (struct br_input_skb_cb) {
-		.brdev = to->br->dev,
-	};
-
-	skb->dev = to->dev;
-	skb_forward_csum(skb);
-	skb_clear_tstamp(skb);
-	br_drop_fake_rtable(skb);
-	skb_push(skb, ETH_HLEN);
-
-	dev_queue_xmit(skb);
 }
 
 static bool br_xenio_fits(const struct net_device *dev,
@@ -152,66 +98,144 @@ static bool br_xenio_fits(const struct net_device *dev,
 	return skb->len + ETH_HLEN <= limit || skb_is_gso(skb);
 }
 
-/* Consumes @skb if it returns BR_XENIO_FAST, and otherwise leaves it alone. */
-static enum br_xenio_path br_xenio_forward(const struct br_xenio *bx,
-					   const struct net_bridge_port *p,
-					   struct sk_buff *skb)
+/* Writes at most once a tick, so that CPUs can share the cache line. */
+static void br_xenio_refresh(unsigned long *stamp, unsigned long now)
 {
-	const struct ethhdr *eth = eth_hdr(skb);
-	struct net_bridge_fdb_entry *src, *dst;
-	const struct net_bridge_port *to;
+	if (unlikely(READ_ONCE(*stamp) != now))
+		WRITE_ONCE(*stamp, now);
+}
+
+static struct br_xenio_hint __percpu *
+br_xenio_hint(const struct br_xenio *bx, const struct net_bridge_port *p)
+{
+	return &bx->pcpu->hints[p->port_no % BR_XENIO_HINTS];
+}
+
+static noinline rx_handler_result_t
+br_xenio_slow(struct sk_buff **pskb, const struct br_xenio *bx,
+	      enum br_xenio_path reason)
+{
+	__this_cpu_inc(bx->pcpu->frames[reason]);
+
+	return br_handle_frame(pskb);
+}
+
+/* The last step: the checks that need both addresses' entries. */
+static __always_inline rx_handler_result_t
+br_xenio_forward(struct sk_buff **pskb, const struct br_xenio *bx,
+		 const struct net_bridge_port *p,
+		 struct net_bridge_fdb_entry *src,
+		 struct net_bridge_fdb_entry *dst)
+{
+	const struct net_bridge_port *to = READ_ONCE(dst->dst);
+	struct sk_buff *skb = *pskb;
 	unsigned long now;
 
-	if (unlikely(is_multicast_ether_addr(eth->h_dest)))
-		return BR_XENIO_SLOW_MULTICAST;
-
-	dst = br_xenio_find(p->br, bx, br_xenio_key(eth->h_dest, 0));
-	if (unlikely(!dst))
-		return BR_XENIO_SLOW_UNKNOWN;
-
-	to = READ_ONCE(dst->dst);
 	if (unlikely(!to || test_bit(BR_FDB_LOCAL, &dst->flags)))
-		return BR_XENIO_SLOW_LOCAL;
+		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_LOCAL);
 
 	if (unlikely(to == p))
-		return BR_XENIO_SLOW_SAME_PORT;
+		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_SAME_PORT);
 
 	if (unlikely(!br_xenio_plain_port(to) ||
 		     rcu_access_pointer(to->backup_port)))
-		return BR_XENIO_SLOW_PORT;
+		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_PORT);
 
-	src = br_xenio_find_sender(p, bx, br_xenio_key(eth->h_source, 0));
-	if (unlikely(!src || READ_ONCE(src->dst) != p ||
+	if (unlikely(READ_ONCE(src->dst) != p ||
 		     (READ_ONCE(src->flags) & BR_XENIO_SLOW_SENDERS)))
-		return BR_XENIO_SLOW_SOURCE;
+		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_SOURCE);
 
 	if (unlikely(!br_xenio_fits(to->dev, skb)))
-		return BR_XENIO_SLOW_MTU;
+		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_MTU);
+
+	__this_cpu_inc(bx->pcpu->frames[BR_XENIO_FAST]);
 
 	now = jiffies;
 	br_xenio_refresh(&src->updated, now);
 	br_xenio_refresh(&dst->used, now);
-	br_xenio_xmit(to, skb);
 
-	return BR_XENIO_FAST;
+	/* There is no fake route to drop. Only br_netfilter attaches one, and
+	 * only while the frame also has its skb extension.
+	 */
+	skb->dev = to->dev;
+	memset(skb->cb, 0, sizeof(struct br_input_skb_cb));
+	skb_forward_csum(skb);
+	skb_clear_tstamp(skb);
+	__skb_push(skb, ETH_HLEN);
+	dev_queue_xmit(skb);
+
+	return RX_HANDLER_CONSUMED;
+}
+
+/* For a frame whose addresses are not those of the port's last. It is apart so
+ * that the handler makes no call, and saves no registers, before it transmits.
+ */
+static noinline rx_handler_result_t
+br_xenio_look_up(struct sk_buff **pskb, const struct br_xenio *bx,
+		 const struct net_bridge_port *p)
+{
+	struct br_xenio_hint __percpu *hint = br_xenio_hint(bx, p);
+	const struct ethhdr *eth = eth_hdr(*pskb);
+	struct net_bridge_fdb_entry *src, *dst;
+
+	if (is_multicast_ether_addr(eth->h_dest))
+		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_MULTICAST);
+
+	dst = br_xenio_find(p->br, br_xenio_key(eth->h_dest, 0), &hint->dst);
+	if (!dst)
+		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_UNKNOWN);
+
+	src = br_xenio_find(p->br, br_xenio_key(eth->h_source, 0), &hint->src);
+	if (!src)
+		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_SOURCE);
+
+	return br_xenio_forward(pskb, bx, p, src, dst);
 }
 
 rx_handler_result_t br_xenio_handle_frame(struct sk_buff **pskb)
 {
 	struct sk_buff *skb = *pskb;
 	const struct net_bridge_port *p = br_port_get_rcu(skb->dev);
-	const struct br_xenio *bx = br_xenio_of(p->br->dev);
-	enum br_xenio_path path;
+	const struct net_bridge *br = p->br;
+	const struct br_xenio *bx = br_xenio_of(br->dev);
+	struct net_bridge_fdb_entry *src, *dst;
+	struct br_xenio_hint __percpu *hint;
+	const struct ethhdr *eth;
 
 	if (READ_ONCE(bx->mode) == BR_XENIO_OFF)
 		return br_handle_frame(pskb);
 
-	path = br_xenio_admit(p, skb);
-	if (likely(path == BR_XENIO_FAST))
-		path = br_xenio_forward(bx, p, skb);
+	if (unlikely(br_xenio_filtered(dev_net(skb->dev))))
+		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_NETFILTER);
 
-	__this_cpu_inc(bx->pcpu->frames[path]);
+	if (unlikely(!br_xenio_plain_skb(skb)))
+		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_SKB);
 
-	return path == BR_XENIO_FAST ? RX_HANDLER_CONSUMED :
-				       br_handle_frame(pskb);
+	if (unlikely(skb->protocol != htons(ETH_P_IP) &&
+		     skb->protocol != htons(ETH_P_IPV6)))
+		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_PROTOCOL);
+
+	if (unlikely(br->options & BR_XENIO_SLOW_OPTIONS ||
+		     !br_xenio_hold_time(br)))
+		return br_xenio_slow(pskb, bx,
+				     br_opt_get(br, BROPT_VLAN_ENABLED) ?
+				     BR_XENIO_SLOW_VLAN : BR_XENIO_SLOW_BRIDGE);
+
+	if (unlikely(br->dev->flags & IFF_PROMISC))
+		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_PROMISC);
+
+	if (unlikely(!br_xenio_plain_port(p)))
+		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_PORT);
+
+	/* Frames come in runs with the same addresses, so most need no hash. */
+	eth = eth_hdr(skb);
+	hint = br_xenio_hint(bx, p);
+	dst = br_xenio_probe(bx, __this_cpu_read(hint->dst),
+			     br_xenio_key(eth->h_dest, 0));
+	src = br_xenio_probe(bx, __this_cpu_read(hint->src),
+			     br_xenio_key(eth->h_source, 0));
+	if (unlikely(!dst || !src))
+		return br_xenio_look_up(pskb, bx, p);
+
+	return br_xenio_forward(pskb, bx, p, src, dst);
 }

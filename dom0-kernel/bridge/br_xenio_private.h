@@ -46,15 +46,22 @@ enum br_xenio_path {
 	BR_XENIO_PATHS
 };
 
+/* The slots that held the addresses of the last frame from a port. They are
+ * only guesses, so ports may share a pair and nothing ever clears one.
+ */
+struct br_xenio_hint {
+	u16	dst;
+	u16	src;
+};
+
 /**
  * struct br_xenio_pcpu - one CPU's part of a bridge's state
  * @frames: frames seen, by &enum br_xenio_path
- * @hint: by port number, the slot that held the port's last sender. It is only
- *	a guess, so ports may share one and nothing ever clears it.
+ * @hints: by port number
  */
 struct br_xenio_pcpu {
-	u64	frames[BR_XENIO_PATHS];
-	u16	hint[BR_XENIO_HINTS];
+	u64			frames[BR_XENIO_PATHS];
+	struct br_xenio_hint	hints[BR_XENIO_HINTS];
 };
 
 /**

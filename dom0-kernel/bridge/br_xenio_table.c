@@ -11,12 +11,23 @@
  * only ever tries the lock: a later frame can do the work.
  */
 
+#include <linux/jhash.h>
 #include <linux/jiffies.h>
 
 #include "br_xenio_table.h"
 
 /* How long an address must be quiet before another may take its slot. */
 #define BR_XENIO_IDLE	(2 * HZ)
+
+static u32 br_xenio_hash(const struct br_xenio *bx, u64 key)
+{
+	return jhash_2words(lower_32_bits(key), upper_32_bits(key), bx->seed);
+}
+
+static unsigned int br_xenio_slot(u32 hash, unsigned int probe)
+{
+	return (hash + probe) % BR_XENIO_SLOTS;
+}
 
 static bool br_xenio_idle(const struct net_bridge_fdb_entry *fdb)
 {
@@ -99,30 +110,34 @@ br_xenio_miss(struct net_bridge *br, struct br_xenio *bx, u64 key, u32 hash)
 }
 
 /**
- * br_xenio_search - finish a lookup whose first guess was wrong
+ * br_xenio_find - look an address up, and bring it into the table
  * @br: the bridge
- * @key: what to look for
- * @hash: the hash of @key
- * @hint: if not NULL, where to note the slot in which @key was found
+ * @key: from br_xenio_key()
+ * @hint: the slot to try first, updated if the entry is in another
  *
  * Return: the FDB's entry, or NULL if it has none or the address is invalid.
  */
-struct net_bridge_fdb_entry *
-br_xenio_search(struct net_bridge *br, u64 key, u32 hash, u16 __percpu *hint)
+struct net_bridge_fdb_entry *br_xenio_find(struct net_bridge *br, u64 key,
+					   u16 __percpu *hint)
 {
 	struct br_xenio *bx = br_xenio_of(br->dev);
+	struct net_bridge_fdb_entry *fdb;
 	unsigned int i;
+	u32 hash;
 
+	fdb = br_xenio_probe(bx, __this_cpu_read(*hint), key);
+	if (fdb)
+		return fdb;
+
+	hash = br_xenio_hash(bx, key);
 	for (i = 0; i < BR_XENIO_PROBES; i++) {
 		unsigned int slot = br_xenio_slot(hash, i);
-		struct net_bridge_fdb_entry *fdb;
 
 		fdb = br_xenio_probe(bx, slot, key);
-		if (!fdb)
-			continue;
-		if (hint)
+		if (fdb) {
 			__this_cpu_write(*hint, slot);
-		return fdb;
+			return fdb;
+		}
 	}
 
 	return br_xenio_miss(br, bx, key, hash);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The Jhash table: a cache of fixed size in front of the FDB. These are its
- * readers, inline because they run for every frame.
+ * The Jhash table: a cache of fixed size in front of the FDB. This is the
+ * part of a lookup that runs for every frame.
  *
  * A slot points at the FDB's own entry, so a move or a change of flags shows
  * at once and only deletion needs a hook. The invariants:
@@ -20,7 +20,6 @@
 
 #include <linux/bits.h>
 #include <linux/etherdevice.h>
-#include <linux/jhash.h>
 
 #include "br_xenio_private.h"
 
@@ -41,16 +40,6 @@ static inline u64 br_xenio_key(const u8 *addr, u16 vid)
 	       (u64)get_unaligned_le16(&vid) << 48;
 }
 
-static inline u32 br_xenio_hash(const struct br_xenio *bx, u64 key)
-{
-	return jhash_2words(lower_32_bits(key), upper_32_bits(key), bx->seed);
-}
-
-static inline unsigned int br_xenio_slot(u32 hash, unsigned int probe)
-{
-	return (hash + probe) % BR_XENIO_SLOTS;
-}
-
 /* The entry in @slot, if it is the one for @key. */
 static inline struct net_bridge_fdb_entry *
 br_xenio_probe(const struct br_xenio *bx, unsigned int slot, u64 key)
@@ -60,28 +49,7 @@ br_xenio_probe(const struct br_xenio *bx, unsigned int slot, u64 key)
 	return likely(fdb && br_xenio_fdb_key(fdb) == key) ? fdb : NULL;
 }
 
-struct net_bridge_fdb_entry *
-br_xenio_search(struct net_bridge *br, u64 key, u32 hash, u16 __percpu *hint);
-
-/* The FDB's entry for @key; NULL if there is none or the address is invalid. */
-static __always_inline struct net_bridge_fdb_entry *
-br_xenio_find(struct net_bridge *br, const struct br_xenio *bx, u64 key)
-{
-	u32 hash = br_xenio_hash(bx, key);
-
-	return br_xenio_probe(bx, br_xenio_slot(hash, 0), key) ?:
-	       br_xenio_search(br, key, hash, NULL);
-}
-
-/* The same, for a sender on @p. Most ports have only one, so guess first. */
-static __always_inline struct net_bridge_fdb_entry *
-br_xenio_find_sender(const struct net_bridge_port *p, const struct br_xenio *bx,
-		     u64 key)
-{
-	u16 __percpu *hint = &bx->pcpu->hint[p->port_no % BR_XENIO_HINTS];
-
-	return br_xenio_probe(bx, __this_cpu_read(*hint), key) ?:
-	       br_xenio_search(p->br, key, br_xenio_hash(bx, key), hint);
-}
+struct net_bridge_fdb_entry *br_xenio_find(struct net_bridge *br, u64 key,
+					   u16 __percpu *hint);
 
 #endif

@@ -30,10 +30,13 @@ def _kbuild(kernel: Kernel) -> Command:
 
 
 def changed_exports(ours: str, debians: str) -> list[str]:
-    """Symbols whose checksum differs between two Module.symvers files."""
-    theirs = {row[1]: row[0] for row in map(str.split, debians.splitlines())}
-    rows = map(str.split, ours.splitlines())
-    return [row[1] for row in rows if theirs.get(row[1], row[0]) != row[0]]
+    """What Debian's bridge exports and ours lacks, or exports with another checksum.
+
+    The arguments are the texts of two Module.symvers files.
+    """
+    sums = {row[1]: row[0] for row in map(str.split, ours.splitlines())}
+    rows = map(str.split, debians.splitlines())
+    return [row[1] for row in rows if row[2] == f"{BRIDGE}/bridge" and sums.get(row[1]) != row[0]]
 
 
 def build(kernel: Kernel) -> list[Path]:
@@ -41,7 +44,9 @@ def build(kernel: Kernel) -> list[Path]:
     work = kernel.home / "work"
     module = kernel.home / "bridge.ko"
     inputs = digest(tree_digest(tree), repr(kernel), Path(__file__))
-    step = Step(f"Building modules for {kernel.release}", f"modules-{kernel.series}", inputs, [module])
+    step = Step(
+        f"Building modules for {kernel.release}", f"modules-{kernel.series}", inputs, [module]
+    )
     if step.needed:
         with step:
             write_tree(tree, work)
@@ -52,7 +57,7 @@ def build(kernel: Kernel) -> list[Path]:
             )
             if changed:
                 raise BuildError(
-                    f"our bridge changes the type of {', '.join(changed)}, "
+                    f"our bridge drops or changes {', '.join(changed)}, "
                     "so Debian's br_netfilter would not load beside it"
                 )
             step.run(["strip", "--strip-debug", "-o", module, work / BRIDGE / module.name])
@@ -74,6 +79,8 @@ def sparse(kernel: Kernel) -> None:
         step.run([*_kbuild(kernel), "C=2", *objects])
         output = step.log.read_text()
         names = "|".join(re.escape(path.name) for path in ours)
-        findings = re.findall(rf"^.*(?:{names}):\d+:\d+: (?:warning|error):.*$", output, re.MULTILINE)
+        findings = re.findall(
+            rf"^.*(?:{names}):\d+:\d+: (?:warning|error):.*$", output, re.MULTILINE
+        )
         if findings or output.count("  CHECK ") < len(objects):
             raise BuildError("\n".join(findings) or f"sparse did not run; see {step.log}")
