@@ -76,6 +76,9 @@ class Probe:
         while self._command("status") != ["armed"]:
             if time.monotonic() > deadline:
                 raise MeterError(f"the meter's plugin did not arm in {self._timeout:g} s")
+            # Arming needs a CPU to wake. A halted one does so only on its way into a pause.
+            with self._paused():
+                pass
             time.sleep(POLL_SECONDS)
         self._started = True
 
