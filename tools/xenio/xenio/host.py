@@ -1,0 +1,44 @@
+"""The machine that the command runs on. Each part of it is opened only when needed."""
+
+import os
+
+from . import XenioError
+from .bridges import Bridges
+from .hypervisor import Hypervisor, explain_open_failure
+from .libxen import Hypfs, Xenstore
+
+
+class Host:
+    def __init__(self, bridges: Bridges | None = None) -> None:
+        self.bridges = bridges or Bridges()
+
+    def is_root(self) -> bool:
+        return os.geteuid() == 0
+
+    def open_hypfs(self) -> Hypfs:
+        return Hypfs()
+
+    def open_xenstore(self) -> Xenstore:
+        return Xenstore()
+
+    def hypervisor(self) -> Hypervisor:
+        try:
+            return Hypervisor(self.open_hypfs())
+        except OSError as error:
+            raise explain_open_failure(error) from error
+
+    def domain_names(self, domids: list[int]) -> dict[int, str]:
+        """A domain that is being built or destroyed has no name, and is left out."""
+        names = {}
+        try:
+            xenstore = self.open_xenstore()
+            for domid in domids:
+                try:
+                    names[domid] = xenstore.domain_name(domid)
+                except FileNotFoundError:
+                    continue
+        except OSError as error:
+            raise XenioError(
+                f"cannot read domain names from xenstore: {error.strerror or error}"
+            ) from error
+        return names

@@ -1,0 +1,114 @@
+"""xenio's state and settings in Xen. No other module knows a hypfs path."""
+
+import errno
+
+from . import XenioError
+from .libxen import Hypfs
+from .table import Row, parse_cpus, parse_table
+
+INTERFACE = "1"
+SWITCH = ("on", "off")
+# Each setting with its values. None is a number, whose range Xen enforces.
+SETTINGS: dict[str, tuple[str, ...] | None] = {
+    "cosched": SWITCH,
+    "steal": SWITCH,
+    "cosched-rule": ("share", "events"),
+    "cosched-events": None,
+    "cosched-followers": None,
+    "cosched-wait-us": None,
+}
+DOMAIN_SETTINGS = ("cosched", "steal")
+DOMAIN_VALUES = (*SWITCH, "default")
+# With these, Xen leaves its reason behind.
+REFUSALS = (errno.EINVAL, errno.ERANGE, errno.ESRCH, errno.EOPNOTSUPP)
+
+
+def explain_open_failure(error: OSError) -> XenioError:
+    if error.errno is None:  # the dynamic loader's
+        return XenioError(f"cannot load Xen's library ({error}); install libxenhypfs1")
+    if isinstance(error, PermissionError):
+        return XenioError("not root: only root in dom0 may talk to Xen")
+    if error.errno in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
+        return XenioError("not a xenio hypervisor: this system is not a Xen dom0")
+    if error.errno == errno.ENOSYS:
+        return XenioError("not a xenio hypervisor: this Xen has no hypfs")
+    return XenioError(f"cannot talk to Xen: {error.strerror}")
+
+
+class Hypervisor:
+    def __init__(self, hypfs: Hypfs) -> None:
+        self._hypfs = hypfs
+
+    def _read(self, path: str) -> str:
+        try:
+            return self._hypfs.read(path)
+        except OSError as error:
+            raise XenioError(f"cannot read {path} from Xen: {error.strerror}") from error
+
+    def _table(self, name: str, required: str, flags: str = "") -> list[Row]:
+        try:
+            rows = parse_table(self._read(f"/xenio/{name}"), f"{required} {flags}")
+        except ValueError as error:
+            raise XenioError(f"Xen's table of {name} is malformed: {error}") from error
+        return [row | {flag: bool(row[flag]) for flag in flags.split()} for row in rows]
+
+    def _write(self, name: str, value: str) -> None:
+        try:
+            self._hypfs.write(f"/params/{name}", value)
+        except OSError as error:
+            reason = self._read("/xenio/refusal").strip() if error.errno in REFUSALS else ""
+            raise XenioError(f"Xen refused {name}={value}: {reason or error.strerror}") from error
+
+    def xen_version(self) -> str:
+        parts = (self._read(f"/buildinfo/version/{part}") for part in ("major", "minor", "extra"))
+        return "{}.{}{}".format(*parts)
+
+    def require_xenio(self) -> None:
+        try:
+            version = self._hypfs.read("/xenio/version").strip()
+        except FileNotFoundError:
+            raise XenioError(
+                f"not a xenio hypervisor: Xen {self.xen_version()} is running; boot xen-xenio.gz"
+            ) from None
+        except OSError as error:
+            raise explain_open_failure(error) from error
+        if version != INTERFACE:
+            raise XenioError(
+                f"the hypervisor has version {version} of xenio's interface, and this command "
+                f"knows version {INTERFACE}; install the two from one build"
+            )
+
+    def llc_source(self) -> str:
+        return self._read("/xenio/llc-source").strip()
+
+    def llcs(self) -> list[tuple[list[int], Row]]:
+        """Each LLC's online CPUs, and the rest of its row."""
+        return [(parse_cpus(row.pop("cpus")), row) for row in self._table("llcs", "llc cpus")]
+
+    def pools(self) -> list[Row]:
+        return self._table("pools", "pool scheduler reason", flags="active")
+
+    def domains(self) -> dict[int, Row]:
+        return {
+            int(str(row["domid"])): row for row in self._table("domains", "domid cosched steal")
+        }
+
+    def vcpus(self) -> list[Row]:
+        return self._table("vcpus", "domid vcpu cpu llc", flags="running io backend")
+
+    def counters(self) -> Row:
+        counters: Row = {}
+        for row in self._table("counters", "name value"):
+            name = str(row.pop("name"))
+            counters[name] = row.pop("value")
+            counters |= {f"{name}.{column}": value for column, value in row.items()}
+        return counters
+
+    def get(self, name: str) -> str:
+        return self._read(f"/params/{name}").strip()
+
+    def set(self, name: str, value: str) -> None:
+        self._write(name, value)
+
+    def set_for_domain(self, name: str, domid: int, value: str) -> None:
+        self._write(f"{name}-dom", f"{domid}:{value}")

@@ -1,0 +1,71 @@
+"""Xen's stable C libraries, through ctypes. Every failure is an OSError."""
+
+import ctypes
+import os
+from ctypes import c_char_p, c_int, c_uint, c_uint32, c_void_p
+
+XTL_CRITICAL = 9
+XBT_NULL = 0
+
+_libc = ctypes.CDLL(None)
+_libc.free.argtypes = [c_void_p]
+_libc.free.restype = None
+
+
+def _last_error() -> OSError:
+    number = ctypes.get_errno()
+    return OSError(number, os.strerror(number))
+
+
+def _take_string(pointer: int | None) -> str:
+    """The text that a library returned from malloc."""
+    if not pointer:
+        raise _last_error()
+    text = ctypes.string_at(pointer)
+    _libc.free(pointer)
+    return text.decode(errors="replace")
+
+
+class Hypfs:
+    """The hypervisor's file system. The handle lasts as long as the process."""
+
+    def __init__(self, library: str = "libxenhypfs.so.1") -> None:
+        self._lib = lib = ctypes.CDLL(library, use_errno=True)
+        lib.xtl_createlogger_stdiostream.argtypes = [c_void_p, c_int, c_uint]
+        lib.xtl_createlogger_stdiostream.restype = c_void_p
+        lib.xenhypfs_open.argtypes = [c_void_p, c_uint]
+        lib.xenhypfs_open.restype = c_void_p
+        lib.xenhypfs_read.argtypes = [c_void_p, c_char_p]
+        lib.xenhypfs_read.restype = c_void_p
+        lib.xenhypfs_write.argtypes = [c_void_p, c_char_p, c_char_p]
+
+        # The default logger would print its own version of each error that we report.
+        quiet = lib.xtl_createlogger_stdiostream(c_void_p.in_dll(_libc, "stderr"), XTL_CRITICAL, 0)
+        self._handle = lib.xenhypfs_open(quiet, 0)
+        if not self._handle:
+            raise _last_error()
+
+    def read(self, path: str) -> str:
+        return _take_string(self._lib.xenhypfs_read(self._handle, path.encode()))
+
+    def write(self, path: str, value: str) -> None:
+        if self._lib.xenhypfs_write(self._handle, path.encode(), value.encode()):
+            raise _last_error()
+
+
+class Xenstore:
+    """The toolstack's database, which alone knows the names of domains."""
+
+    def __init__(self, library: str = "libxenstore.so.4") -> None:
+        self._lib = lib = ctypes.CDLL(library, use_errno=True)
+        lib.xs_open.argtypes = [ctypes.c_ulong]
+        lib.xs_open.restype = c_void_p
+        lib.xs_read.argtypes = [c_void_p, c_uint32, c_char_p, ctypes.POINTER(c_uint)]
+        lib.xs_read.restype = c_void_p
+        self._handle = lib.xs_open(0)
+        if not self._handle:
+            raise _last_error()
+
+    def domain_name(self, domid: int) -> str:
+        path = f"/local/domain/{domid}/name".encode()
+        return _take_string(self._lib.xs_read(self._handle, XBT_NULL, path, c_uint()))

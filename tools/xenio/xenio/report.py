@@ -1,0 +1,71 @@
+"""A status as text, for people."""
+
+from .status import Bridge, Status
+from .table import Row, format_cpus
+
+Cells = list[object]
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "-" if value is None else str(value)
+
+
+def _table(header: str, rows: list[Cells]) -> str:
+    if not rows:
+        return ""
+    lines = [header.split(), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def _pool(pool: Row) -> Cells:
+    policy = "active" if pool["active"] else f"off: {_cell(pool['reason'])}"
+    return [pool["pool"], pool["scheduler"], policy]
+
+
+def _vcpu(vcpu: Row, names: dict[object, object]) -> Cells:
+    peer = vcpu.get("peer_domid")
+    return [
+        vcpu["name"] or vcpu["domid"],
+        *(vcpu.get(key) for key in ("vcpu", "cpu", "llc", "running", "io", "backend", "home")),
+        None if peer is None else f"{names.get(peer) or peer}/{vcpu.get('peer_vcpu')}",
+        vcpu.get("lent"),
+        vcpu.get("borrowed"),
+    ]
+
+
+def _bridge(name: str, bridge: Bridge) -> Cells:
+    slow = bridge["slow"]
+    if bridge["mode"] is None or not isinstance(slow, dict):
+        return [name, None, None, None, None]
+    reasons = " ".join(f"{why}={slow[why]}" for why in slow if slow[why])
+    return [name, bridge["mode"], bridge["fast"], sum(slow.values()), reasons or None]
+
+
+def render(status: Status) -> str:
+    names: dict[object, object] = {row["domid"]: row["name"] for row in status.domains}
+    sections = [
+        f"Xen {status.xen}" if status.xen else "",
+        _table("SETTING VALUE", [list(item) for item in status.settings.items()]),
+        _table(
+            "LLC CPUS SOURCE",
+            [[llc, format_cpus(cpus), status.llc_source] for llc, cpus in enumerate(status.llcs)],
+        ),
+        _table("POOL SCHEDULER POLICY", [_pool(pool) for pool in status.pools]),
+        _table(
+            "DOMAIN ID COSCHED STEAL",
+            [[row[key] for key in ("name", "domid", "cosched", "steal")] for row in status.domains],
+        ),
+        _table(
+            "DOMAIN VCPU CPU LLC RUNNING IO BACKEND HOME PEER LENT BORROWED",
+            [_vcpu(vcpu, names) for vcpu in status.vcpus],
+        ),
+        _table("COUNTER VALUE", [list(item) for item in status.counters.items()]),
+        _table(
+            "BRIDGE MODE FAST SLOW REASONS", [_bridge(*item) for item in status.bridges.items()]
+        ),
+        "\n".join(f"Missing: {reason}" for reason in status.missing),
+    ]
+    return "\n\n".join(filter(None, sections))

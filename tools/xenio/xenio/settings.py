@@ -1,0 +1,142 @@
+"""`xenio set`: check everything, then make every change or none."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from . import XenioError
+from .bridges import MODES, Bridges
+from .host import Host
+from .hypervisor import DOMAIN_SETTINGS, DOMAIN_VALUES, SETTINGS
+
+KEYS = SETTINGS | {"bridge": MODES}
+MAX_DIGITS = 9  # far beyond every range, and still within Xen's integers
+
+
+class Change(NamedTuple):
+    what: str
+    write: Callable[[str], None]
+    old: str
+    new: str
+
+
+def _checked_value(key: str, value: str, per_domain: bool) -> str:
+    per_domain &= key in DOMAIN_SETTINGS
+    choices = DOMAIN_VALUES if per_domain else KEYS[key]
+    if choices is None:
+        if value.isascii() and value.isdigit() and len(value) <= MAX_DIGITS:
+            return str(int(value))  # Xen would read a leading zero as octal
+        expected = f"a whole number of at most {MAX_DIGITS} digits"
+    elif value in choices:
+        return value
+    else:
+        expected = " or ".join(choices)
+        if key in DOMAIN_SETTINGS and not per_domain:
+            expected += " (or default, with --domain)"
+    raise XenioError(f"bad value {value!r} for {key}: expected {expected}")
+
+
+def _parse(assignments: Sequence[str], domain: str | None, bridge: str | None) -> dict[str, str]:
+    wanted: dict[str, str] = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise XenioError(f"expected KEY=VALUE, not {assignment!r}")
+        if key not in KEYS:
+            raise XenioError(f"unknown key {key!r}; the keys are {', '.join(KEYS)}")
+        if key in wanted:
+            raise XenioError(f"{key} is given twice")
+        wanted[key] = _checked_value(key, value, domain is not None)
+
+    if bridge is not None and "bridge" not in wanted:
+        raise XenioError("--bridge applies only to the key bridge")
+    if domain is not None:
+        # Someone who names a domain does not expect the whole host to change.
+        keys = [key for key in wanted if key != "bridge" or bridge is None]
+        if not keys or not set(keys) <= set(DOMAIN_SETTINGS):
+            raise XenioError(f"--domain applies only to {' and '.join(DOMAIN_SETTINGS)}")
+    return wanted
+
+
+def _find_domain(host: Host, domids: list[int], domain: str) -> int:
+    if domain.isascii() and domain.isdigit():
+        found = [domid for domid in domids if domid == int(domain)]
+    else:
+        found = [domid for domid, name in host.domain_names(domids).items() if name == domain]
+    if not found:
+        raise XenioError(f"no such domain: {domain}")
+    if len(found) > 1:
+        raise XenioError(f"{len(found)} domains are named {domain}; give an id")
+    return found[0]
+
+
+def _xen_changes(host: Host, wanted: dict[str, str], domain: str | None) -> list[Change]:
+    xen = host.hypervisor()
+    xen.require_xenio()
+    if domain is None:
+        return [
+            Change(key, partial(xen.set, key), xen.get(key), new) for key, new in wanted.items()
+        ]
+    domains = xen.domains()
+    domid = _find_domain(host, list(domains), domain)
+    return [
+        Change(
+            f"{key} of domain {domain}",
+            partial(xen.set_for_domain, key, domid),
+            str(domains[domid][key]),
+            new,
+        )
+        for key, new in wanted.items()
+    ]
+
+
+def _bridge_changes(bridges: Bridges, mode: str, bridge: str | None) -> list[Change]:
+    bridges.require_xenio()
+    names = bridges.names()
+    changes = []
+    if bridge is None:
+        what = "the default for new bridges"
+        changes.append(Change(what, bridges.set_default_mode, bridges.default_mode(), mode))
+    elif bridge in names:
+        names = [bridge]
+    else:
+        raise XenioError(f"no such bridge: {bridge}")
+    return changes + [
+        Change(f"bridge {name}", partial(bridges.set_mode, name), bridges.mode(name), mode)
+        for name in names
+    ]
+
+
+def _undo(done: Sequence[Change]) -> list[str]:
+    """Put the old values back, and describe any that would not go."""
+    stuck = []
+    for change in reversed(done):
+        try:
+            if change.old != change.new:
+                change.write(change.old)
+        except XenioError as error:
+            stuck.append(f"{change.what} stays {change.new}, as undoing it failed ({error})")
+    return stuck
+
+
+def _commit(changes: Sequence[Change]) -> None:
+    for index, change in enumerate(changes):
+        try:
+            change.write(change.new)
+        except XenioError as error:
+            raise XenioError("; ".join([str(error), *_undo(changes[:index])])) from error
+        except KeyboardInterrupt:
+            _undo(changes[: index + 1])
+            raise
+
+
+def apply(host: Host, assignments: Sequence[str], domain: str | None, bridge: str | None) -> None:
+    wanted = _parse(assignments, domain, bridge)
+    if not host.is_root():
+        raise XenioError("not root: only root may change settings")
+    mode = wanted.pop("bridge", None)
+    # Xen goes first: it is the likelier to refuse, and then no bridge has been disturbed.
+    changes = _xen_changes(host, wanted, domain) if wanted else []
+    if mode:
+        changes += _bridge_changes(host.bridges, mode, bridge)
+    _commit(changes)

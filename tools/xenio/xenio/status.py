@@ -1,0 +1,76 @@
+"""`xenio status`: gathering what can be known, and noting what cannot."""
+
+import json
+
+from . import XenioError
+from .bridges import Bridges
+from .host import Host
+from .hypervisor import SETTINGS
+from .table import Row, Value, parse_value
+
+FORMAT = 1
+
+Bridge = dict[str, Value | dict[str, int]]
+
+
+class Status:
+    """The attributes are the JSON keys. All are there on any host, if only empty."""
+
+    def __init__(self, host: Host) -> None:
+        self.version = FORMAT
+        self.xen: str | None = None
+        self.settings: Row = {}
+        self.llc_source: str | None = None
+        self.llcs: list[list[int]] = []
+        self.llc_details: list[Row] = []
+        self.pools: list[Row] = []
+        self.domains: list[Row] = []
+        self.vcpus: list[Row] = []
+        self.counters: Row = {}
+        self.bridges: dict[str, Bridge] = {}
+        self.missing: list[str] = []
+
+        try:
+            self._read_hypervisor(host)
+        except XenioError as error:
+            self.missing.append(str(error))
+        self._read_bridges(host.bridges)
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self))
+
+    def _read_hypervisor(self, host: Host) -> None:
+        xen = host.hypervisor()
+        self.xen = xen.xen_version()
+        xen.require_xenio()
+        self.settings |= {name: parse_value(xen.get(name)) for name in SETTINGS}
+        self.llc_source = xen.llc_source()
+        for cpus, details in xen.llcs():
+            self.llcs.append(cpus)
+            self.llc_details.append(details)
+        self.pools = xen.pools()
+        self.counters = xen.counters()
+
+        # Waking xenstored moves dom0's vCPUs, so look at them first.
+        vcpus, domains = xen.vcpus(), xen.domains()
+        names: dict[Value, str] = {}
+        try:
+            names.update(host.domain_names(list(domains)).items())
+        except XenioError as error:
+            self.missing.append(str(error))
+        self.domains = [row | {"name": names.get(row["domid"])} for row in domains.values()]
+        self.vcpus = [row | {"name": names.get(row["domid"])} for row in vcpus]
+
+    def _read_bridges(self, bridges: Bridges) -> None:
+        try:
+            bridges.require_xenio()
+        except XenioError as error:
+            self.missing.append(str(error))
+            for name in bridges.names():
+                self.bridges[name] = {"mode": None, "fast": None, "slow": {}}
+            return
+        self.settings["bridge"] = bridges.default_mode()
+        for name in bridges.names():
+            if state := bridges.state(name):
+                mode, fast, slow = state
+                self.bridges[name] = {"mode": mode, "fast": fast, "slow": slow}
