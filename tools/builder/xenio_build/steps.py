@@ -206,8 +206,10 @@ class Step:
         try:
             status = self._wait(child)
         except BaseException:
+            # A shell's background job ignores SIGINT, and so do its children.
+            ignored = signal.getsignal(signal.SIGINT) == signal.SIG_IGN
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGINT)
+                os.killpg(child.pid, signal.SIGTERM if ignored else signal.SIGINT)
             child.wait()
             raise
         if status:
