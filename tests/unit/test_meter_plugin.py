@@ -1,0 +1,329 @@
+"""The plugin in a real QEMU, on bare-metal programs whose counts are known."""
+
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from xenio_build import plugin as plugin_build
+from xenio_build.steps import building
+from xenio_meter import Counts, MeterError
+from xenio_meter.counts import LINE_BYTES, LLC_BYTES, LLC_SETS, LLC_WAYS, total
+from xenio_meter.memory import QemuMemory
+from xenio_meter.probe import Probe
+from xenio_meter.symbols import SymbolTable
+
+RUNTIME = Path(__file__).parent / "meter/runtime.s"
+QEMU = "qemu-system-x86_64 -nodefaults -display none -machine q35 -m 64 -S".split()
+LLC_LINES = LLC_BYTES // LINE_BYTES
+SAME_SET = LLC_SETS * LINE_BYTES
+
+
+class Board:
+    """A paused machine that will run one program."""
+
+    def __init__(self, probe: Probe, directory: Path, symbols: SymbolTable):
+        self.probe = probe
+        self.directory = directory
+        self.symbols = symbols
+        self.process: subprocess.Popen[bytes]
+
+    def wait(self, finishes: int = 1) -> None:
+        deadline = time.monotonic() + 30
+        while (self.directory / "finished").stat().st_size < finishes:
+            assert self.process.poll() is None, "QEMU ended"
+            assert time.monotonic() < deadline, "the program did not finish"
+            time.sleep(0.005)
+
+    def stop(self) -> dict[str, Counts]:
+        parts: dict[str, Counts] = defaultdict(Counts)
+        with self.probe.stop() as blocks:
+            for block in blocks:
+                symbol = self.symbols.find(block.virtual)
+                parts[symbol.name if symbol else "elsewhere"] += block.counts
+        return dict(parts)
+
+    def measure(self, finishes: int = 1) -> dict[str, Counts]:
+        self.probe.start()
+        self.wait(finishes)
+        return self.stop()
+
+
+Boot = Callable[..., Board]
+
+
+def assemble(program: str, directory: Path) -> SymbolTable:
+    (directory / "program.s").write_text(program + "\n")
+    link = "ld -m elf_i386 -Ttext=0xffff0000 -e 0 -o bios.elf bios.o"
+    for command in (
+        ["as", "--32", "-o", "bios.o", str(RUNTIME)],
+        link.split(),
+        "objcopy -O binary -j .text bios.elf bios".split(),
+    ):
+        subprocess.run(command, cwd=directory, check=True)
+    listing = subprocess.check_output(["nm", "bios.elf"], cwd=directory, text=True)
+    return SymbolTable(listing, "the program")
+
+
+@pytest.fixture(scope="module")
+def plugin() -> Path:
+    with building():
+        return plugin_build.build()
+
+
+@pytest.fixture
+def directory() -> Iterator[Path]:
+    """Short enough for sockets, and with a comma, which QEMU's options must escape."""
+    with tempfile.TemporaryDirectory(prefix="meter,") as name:
+        yield Path(name)
+
+
+@pytest.fixture
+def boot(plugin: Path, directory: Path) -> Iterator[Boot]:
+    with ExitStack() as cleanup:
+
+        def start(program: str, llcs: Sequence[int] = (0,), tcg: str = "") -> Board:
+            board = Board(Probe(plugin, directory, llcs), directory, assemble(program, directory))
+            command = [*QEMU, "-accel", f"tcg,thread=multi{tcg}", "-smp", str(len(llcs))]
+            command += ["-bios", "bios", "-debugcon", "file:finished"]
+            command += board.probe.qemu_arguments()
+            board.process = cleanup.enter_context(subprocess.Popen(command, cwd=directory))
+            cleanup.callback(board.process.kill)
+            cleanup.callback(board.probe.close)
+            return board
+
+        yield start
+
+
+def test_every_instruction_since_reset_is_counted(boot: Boot) -> None:
+    parts = boot("main: mov $100000, %ecx; 1: nop; nop; loop 1b; finish").measure()
+    assert parts["main"] == Counts(instructions=1 + 3 * 100_000 + 2)
+    start_up = 1 + 5 + 7
+    assert total(parts.values()).instructions == start_up + parts["main"].instructions
+
+
+def test_cpus_in_the_same_code_lose_no_counts(boot: Boot) -> None:
+    program = """
+        main: start_second; jmp work
+        second: nop
+        part work; mov $3000000, %ecx; 1: nop; loop 1b; finish
+    """
+    assert boot(program, [0, 1]).measure(2)["work"].instructions == 2 * (1 + 6_000_000 + 2)
+
+
+def test_a_fault_ends_its_block(boot: Boot) -> None:
+    """The division counts, and the ten instructions that were translated with it do not."""
+    program = """
+        main: handle 0, handler; mov $1000, %ecx; xor %ebx, %ebx
+        part faulty; nop; div %ebx; .fill 10, 1, 0x90; hlt
+        handler: add $12, %esp; loop faulty; finish
+    """
+    assert boot(program).measure()["faulty"].instructions == 2 * 1000
+
+
+def test_an_instruction_across_two_pages_counts_once(boot: Boot) -> None:
+    program = """
+        main: mov $1000, %ecx; jmp edge
+        .org 0x1000 - 4
+        edge: nop; nop; mov $1, %eax; loop edge; finish
+    """
+    assert boot(program).measure()["edge"].instructions == 4 * 1000 + 2
+
+
+def test_each_round_of_rep_counts_and_so_does_the_last_test(boot: Boot) -> None:
+    program = "main: mov $DATA, %edi; mov $1600, %ecx; part fill; rep stosl; part done; finish"
+    assert boot(program).measure()["fill"] == Counts(instructions=1600 + 1 + 1, misses=100)
+
+
+@pytest.mark.parametrize(
+    ("lines", "stride", "again"),
+    [
+        pytest.param(LLC_LINES, LINE_BYTES, 0, id="fits"),
+        pytest.param(LLC_LINES + 1, LINE_BYTES, LLC_WAYS + 1, id="one-line-too-many"),
+        pytest.param(2 * LLC_LINES, LINE_BYTES, 2 * LLC_LINES, id="twice-the-size"),
+        pytest.param(LLC_WAYS, SAME_SET, 0, id="fills-a-set"),
+        pytest.param(LLC_WAYS + 1, SAME_SET, LLC_WAYS + 1, id="conflicts"),
+    ],
+)
+def test_misses_of_two_sweeps(boot: Boot, lines: int, stride: int, again: int) -> None:
+    sweep = f"sweep read, DATA, {lines}, {stride}"
+    parts = boot(f"main: {sweep}; part again; {sweep}; finish").measure()
+    assert parts["main"] == Counts(instructions=2 + 3 * lines + 1, misses=lines)
+    assert parts["again"].misses == again
+
+
+def test_what_an_access_touches(boot: Boot) -> None:
+    program = """
+        main: read DATA + 62
+        part two_pages; write DATA + 0x2000 - 2
+        part atomic; lock incl DATA + 0x3000
+        part device; read APIC + 0x30
+        part done; finish
+    """
+    parts = boot(program).measure()
+    misses = [parts[name].misses for name in ("main", "two_pages", "atomic", "device")]
+    assert misses == [2, 2, 1, 0]
+
+
+def test_two_mappings_of_a_page_share_its_lines(boot: Boot) -> None:
+    program = """
+        .set TABLE, 0x10000
+        main:
+            movl $0x83, TABLE
+            movl $DATA + 0x83, TABLE + 4 * 1
+            movl $DATA + 0x83, TABLE + 4 * 2
+            movl $0xffc00083, TABLE + 4 * 1023
+            mov $0x10, %eax; mov %eax, %cr4
+            mov $TABLE, %eax; mov %eax, %cr3
+            mov $0x80000011, %eax; mov %eax, %cr0
+        part first; sweep read, 0x400000, 100
+        part alias; sweep read, 0x800000, 100; finish
+    """
+    parts = boot(program).measure()
+    assert (parts["first"].misses, parts["alias"].misses) == (100, 0)
+
+
+@pytest.mark.parametrize(("llcs", "moved"), [([0, 1], 1000), ([0, 0], 0)])
+def test_producer_and_consumer(boot: Boot, llcs: list[int], moved: int) -> None:
+    """Five rounds of 1,000 lines. The producer's later writes hit, and invalidate."""
+    program = """
+        .set TURN, 0x9000
+        main: start_second; mov $5, %ebp
+        part produce; sweep write, DATA, 1000
+        part hand_over; movl $1, TURN; await TURN, 0; dec %ebp; jnz produce; finish
+        second: await TURN, 1
+        part consume; sweep read, DATA, 1000
+        part hand_back; movl $0, TURN; jmp second
+    """
+    parts = boot(program, llcs).measure()
+    assert (parts["produce"].misses, parts["produce"].cross_llc) == (1000, 0)
+    assert (parts["consume"].misses, parts["consume"].cross_llc) == (5 * moved, 5 * moved)
+
+
+@pytest.mark.parametrize(("lap", "spinning"), [(3, 99 * 3), (128, 99 * 128), (129, 0)])
+def test_spinning_is_the_short_laps_between_pauses(boot: Boot, lap: int, spinning: int) -> None:
+    program = f"main: mov $100, %ecx; 1: pause; .fill {lap - 3}, 1, 0x90; dec %ecx; jnz 1b; finish"
+    assert boot(program).measure()["main"] == Counts(1 + 100 * lap + 2, spinning)
+
+
+def test_spinning_goes_to_the_code_that_spins(boot: Boot) -> None:
+    program = """
+        main: mov $100, %ecx; 1: pause; call check; loop 1b
+        part unrelated; pause; nop; pause; finish
+        check: nop; ret
+    """
+    spinning = {name: part.spinning for name, part in boot(program).measure().items()}
+    assert (spinning["main"], spinning["check"], spinning["unrelated"]) == (99 * 3, 99 * 2, 0)
+
+
+def test_marks_zero_the_counts_and_keep_the_cache(boot: Boot) -> None:
+    board = boot("main: sweep read, DATA, 500; finish")
+    instructions = 2 + 3 * 500 + 2
+    assert board.measure()["main"] == Counts(instructions, misses=500)
+
+    board.probe.qmp.execute("system_reset")
+    board.wait(2)
+    board.probe.start()
+    assert board.stop() == {}
+
+    board.probe.start()
+    board.probe.qmp.execute("system_reset")
+    board.wait(3)
+    assert board.stop()["main"] == Counts(instructions, misses=0)
+
+
+def test_arming_reaches_code_that_is_already_translated(boot: Boot) -> None:
+    board = boot("main: sweep read, DATA, 500; finish")
+    board.probe.qmp.execute("cont")
+    board.wait()
+    board.probe.start()
+    board.probe.qmp.execute("system_reset")
+    board.wait(2)
+    assert board.stop()["main"] == Counts(2 + 3 * 500 + 2, misses=500)
+
+
+def test_arming_reaches_cpus_that_never_rest(boot: Boot) -> None:
+    board = boot("main: start_second; 1: jmp 1b; second: out %al, $0xe9; 1: jmp 1b", [0, 1])
+    board.probe.qmp.execute("cont")
+    board.wait()
+    board.probe.start()
+    time.sleep(0.3)
+    assert set(board.stop()) == {"main", "second"}
+
+
+def test_counts_survive_a_full_code_buffer(boot: Boot, monkeypatch: pytest.MonkeyPatch) -> None:
+    """CPU 0 rewrites code until QEMU has flushed many times, while CPU 1 takes interrupts."""
+    monkeypatch.setenv("G_SLICE", "always-malloc")  # GLib's own allocator hides a use after free
+    program = """
+        .set CODE, 0x20000
+        main: handle 32, tick; start_second; await 0x9000, 1
+            movl $0xc300b0, CODE; mov $CODE, %ebx; mov $20000, %ecx
+        part rewrite; mov %cl, CODE + 1; call *%ebx; loop rewrite; finish
+        second:
+            movl $0x1ff, APIC + 0xf0
+            movl $0x20000 + 32, APIC + 0x320
+            movl $100000, APIC + 0x380
+            movl $1, 0x9000
+            sti
+        1:  call leaf; jmp 1b
+        leaf: ret
+        tick: movl $0, APIC + 0xb0; iret
+    """
+    board = boot(program, [0, 1], ",tb-size=1")
+    assert board.measure()["rewrite"].instructions == 3 * 20_000 + 2
+    jit = board.probe.qmp.human("info jit")
+    assert int(jit.partition("TB flush count")[2].split()[0]) > 5
+
+
+def test_a_block_leads_to_its_physical_address(boot: Boot) -> None:
+    board = boot("main: movl $0xf4e9e6, DATA + 0xffe; jmp DATA + 0xffe")
+    board.probe.start()
+    board.wait()
+    with board.probe.stop() as blocks:
+        memory = QemuMemory(board.probe.qmp, board.directory / "page")
+        physical = {block.virtual: memory.physical(block.host) for block in blocks}
+        assert physical[0x1000FFE] == 0x1000FFE
+        assert physical[board.symbols.address("main")] is None  # ROM
+        assert memory.read(0x1000FFE, 3) == b"\xe6\xe9\xf4"
+
+
+def test_stop_needs_start(boot: Boot) -> None:
+    board = boot("main: finish")
+    board.measure()
+    with pytest.raises(MeterError, match="without being started"):
+        board.stop()
+
+
+def test_the_end_of_qemu_is_an_error(boot: Boot) -> None:
+    board = boot("main: finish")
+    board.probe.start()
+    board.process.terminate()
+    assert board.process.wait(10) == 0
+    with pytest.raises(MeterError, match="has QEMU ended"):
+        board.stop()
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("llcs=0:1", "lists 2 CPUs, but the machine has 1"),
+        ("llcs=0:", "llcs=0:: expected"),
+        ("llcs=0x", "llcs=0x: expected"),
+        ("sets=48", "expected a power of two"),
+        ("ways=0", "expected 1 to 64"),
+        ("colour=red", "colour=red: unknown option"),
+        ("socket=absent/s", "cannot listen on absent/s"),
+    ],
+)
+def test_a_bad_option_is_named(plugin: Path, directory: Path, option: str, message: str) -> None:
+    command = [*QEMU, "-plugin", f"{plugin},socket=s,llcs=0,sets=1,ways=1,{option}"]
+    result = subprocess.run(
+        command, cwd=directory, capture_output=True, text=True, timeout=30, check=False
+    )
+    assert result.returncode == 1
+    assert message in result.stderr
