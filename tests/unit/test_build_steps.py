@@ -131,6 +131,15 @@ def test_a_full_disk_is_a_build_error(build: Path) -> None:
         raise OSError(errno.EACCES, "another error")
 
 
+def test_a_command_that_hangs_on_a_full_disk_is_stopped(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(steps, "PROGRESS_SECONDS", 0.05)
+    monkeypatch.setattr(steps, "LOW_DISK_BYTES", 1 << 62)
+    began = time.monotonic()
+    with pytest.raises(BuildError, match="is full"), Step("Hanging", "hang") as step:
+        step.run(["sleep", "60"])
+    assert time.monotonic() - began < 30
+
+
 def test_a_step_is_redone_when_inputs_change_or_outputs_go(build: Path) -> None:
     output = build / "output"
     with Step("Making", "make", "one", [output]):

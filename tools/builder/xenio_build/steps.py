@@ -42,6 +42,10 @@ def disk_full() -> BuildError:
     return DiskFullError(f"the disk that holds {BUILD} is full; free some space and run this again")
 
 
+def _disk_is_low() -> bool:
+    return shutil.disk_usage(BUILD).free < LOW_DISK_BYTES
+
+
 def says_disk_full(output: str) -> bool:
     signs = "No space left on device|Disk quota exceeded|don't have enough free space"
     return bool(re.search(signs, output))
@@ -219,11 +223,13 @@ class Step:
         while True:
             with suppress(subprocess.TimeoutExpired):
                 return child.wait(PROGRESS_SECONDS)
+            if _disk_is_low():  # apt waits for ever, rather than fail
+                raise disk_full()
             latest = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
             say(f"  {time.monotonic() - self._began:4.0f} s  {' '.join(latest.split())[:80]}")
 
     def _failure(self, output: str, advice: str) -> BuildError:
-        if says_disk_full(output) or shutil.disk_usage(BUILD).free < LOW_DISK_BYTES:
+        if says_disk_full(output) or _disk_is_low():
             return disk_full()
         lines = output.strip().splitlines()
         errors = [line for line in lines if re.search(r"^E: |^ERROR|\berror\b|undefined ref", line)]
