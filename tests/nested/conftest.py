@@ -9,6 +9,7 @@ After a failure the next test gets a new host. Consoles stay under build/lab/run
 """
 
 import pytest
+
 from xenio_lab import Host, Options
 
 FAILED = pytest.StashKey[bool]()

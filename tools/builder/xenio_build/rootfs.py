@@ -35,14 +35,21 @@ def build() -> Root:
     if step.needed:
         with step:
             tarball = fresh_directory(HOME) / "root.tar"
-            command = ["mmdebstrap", "--verbose", "--variant=apt", f"--include={','.join(PACKAGES)}"]
+            command = [
+                "mmdebstrap",
+                "--verbose",
+                "--variant=apt",
+                f"--include={','.join(PACKAGES)}",
+            ]
             command += [f"--dpkgopt=path-exclude={pattern}" for pattern in UNWANTED]
             command += ["--aptopt=Acquire::Retries 3", "bookworm", str(tarball)]
             step.run([*command, *(f"deb {line}" for line in apt.mirrors())],
                      advice="Check the network. ")  # fmt: skip
             # One fakeroot session carries the owners from the tarball into the image.
             ROOTFS.tree.mkdir()
-            script = 'tar -xf "$1" -C "$2" --exclude="./dev/*" && mke2fs -q -t ext4 -d "$2" "$3" "$4"'
+            script = (
+                'tar -xf "$1" -C "$2" --exclude="./dev/*" && mke2fs -q -t ext4 -d "$2" "$3" "$4"'
+            )
             step.run(["fakeroot", "sh", "-c", script, "-", tarball, ROOTFS.tree, ROOTFS.image,
                       IMAGE_SIZE])  # fmt: skip
             tarball.unlink()

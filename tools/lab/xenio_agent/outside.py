@@ -40,8 +40,12 @@ def main() -> None:
         shutil.rmtree(scratch, ignore_errors=True)
         done.set()
 
+    def watch() -> None:
+        emulator.wait()
+        done.set()
+
     spawn(serve)
-    spawn(lambda: (emulator.wait(), done.set()))
+    spawn(watch)
     done.wait()
     os._exit(0)
 

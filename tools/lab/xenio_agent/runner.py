@@ -48,6 +48,10 @@ class _Process:
             self._room.acquire()
             self._reply({"op": op, "data": binascii.b2a_base64(data, newline=False).decode()})
 
+    def _close_at_end(self, descriptor: int) -> None:
+        self._child.wait()
+        os.close(descriptor)
+
     def follow(self) -> None:
         """Pass on the output and the status.
 
@@ -57,7 +61,7 @@ class _Process:
         assert self._child.stdout and self._child.stderr
         pipes = {self._child.stdout.fileno(): "out", self._child.stderr.fileno(): "err"}
         ended, tell = os.pipe()
-        spawn(lambda: (self._child.wait(), os.close(tell)))
+        spawn(self._close_at_end, tell)
         while ended not in (ready := select.select([*pipes, ended], [], [])[0]):
             for pipe in ready:
                 if data := os.read(pipe, PIECE_BYTES):

@@ -7,7 +7,7 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
-from xenio_build.config import KERNELS, option
+from xenio_build.config import KERNELS
 from xenio_build.steps import say
 
 from . import terminal
@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
         default = getattr(Options, name.replace("-", "_"))
         add(f"--{name}", type=int, default=default, metavar="N", help=f"{meaning} ({default})")
     add("--xen-args", default="", metavar="ARGS", help="more for Xen's command line")
-    add("--kernel", choices=KERNELS, default=option("KERNEL"), help="default: %(default)s")
+    add("--kernel", choices=KERNELS, default=Options.kernel, help="default: %(default)s")
     add("--debug", action="store_true", help="a hypervisor with assertions")
     add("--meter", action="store_true", help="load the meter, for lab-meter")
     add("--out", type=Path, metavar="DIR", help="where files written to $OUT go")

@@ -110,6 +110,11 @@ class Host(Machine):
         """Raise if the host has died or hung."""
         self._emulator.check()
 
+    def check_consoles(self) -> None:
+        """Raise if Xen, dom0 or a guest has logged an assertion, an oops or a warning."""
+        if faults := self.logs.faults():
+            raise LabError("\n  ".join([f"faults in {self.logs.directory}:", *faults[:10]]))
+
     def wait_until(self, condition: Callable[[], T], timeout: float = 60) -> T:
         """The first true value of `condition`."""
         deadline = time.monotonic() + timeout

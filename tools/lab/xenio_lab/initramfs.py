@@ -21,7 +21,7 @@ LIBRARIES = "usr/lib/x86_64-linux-gnu"
 
 DOM0_MODULES = "virtio_pci virtio_blk virtio_console crc32c_generic ext4 9pnet_virtio 9p".split()
 # netback and the bridge let a guest be a driver domain.
-GUEST_MODULES = "xen-netfront xen-blkfront xen-netback bridge".split()
+GUEST_MODULES = "xen-netfront xen-blkfront xen-privcmd xen-netback bridge".split()
 GUEST_PROGRAMS = (
     "bash ethtool ip iperf3 ping python3.11 sockperf taskset tcpdump xenstore-read xenstore-write"
 ).split()
@@ -54,7 +54,7 @@ def _base(tree: Path, kernel: Kernel, modules: Iterable[str], init: Path) -> Arc
         needs[module] = others
     wanted = [path for path in needs if Path(path).name.partition(".")[0] in modules]
     index = ""
-    for path in sorted({each for path in wanted for each in (path, *needs[path])}):
+    for path in sorted({each for one in wanted for each in (one, *needs[one])}):
         data = (kernel.root / home / path).read_bytes()
         data = lzma.decompress(data) if path.endswith(".xz") else data
         archive.file(f"{home}/{path.removesuffix('.xz')}", data)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from xenio_build.config import KERNELS
+from xenio_build.config import KERNELS, option
 
 from .errors import LabError
 
@@ -27,7 +27,7 @@ class Options:
     """MiB, of which dom0 takes 1,024."""
     dom0_vcpus: int = 2
     xen_args: str = ""
-    kernel: str = KERNELS[0]
+    kernel: str = option("KERNEL")
     debug: bool = False
     meter: bool = False
     out: Path | None = None

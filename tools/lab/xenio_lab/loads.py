@@ -1,0 +1,44 @@
+"""Work for guests, and the CPU time that they get for it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from shlex import quote
+
+from .host import Host
+from .machine import Machine
+
+SPIN = "while :; do :; done"
+
+# Sends on every channel that leads to another domain, through privcmd's raw hypercall.
+_FLOOD = """
+import ctypes, fcntl, os
+privcmd = os.open("/dev/xen/privcmd", os.O_RDWR)
+def evtchn_op(command, *words):
+    argument = (ctypes.c_uint32 * 8)(*words)
+    call = (ctypes.c_uint64 * 6)(32, command, ctypes.addressof(argument))
+    fcntl.ioctl(privcmd, 0x305000, call)
+    return argument
+STATUS, SEND, SELF, INTERDOMAIN = 5, 4, 0x7FF0, 2
+ports = [port for port in range(1, 64) if evtchn_op(STATUS, SELF, port)[2] == INTERDOMAIN]
+print("flooding", *ports, flush=True)
+while True:
+    for port in ports:
+        evtchn_op(SEND, port)
+"""
+FLOOD_EVENTS = f"modprobe xen-privcmd && python3 -S -c {quote(_FLOOD)}"
+
+
+@contextmanager
+def spinning(host: Host, machines: Iterable[Machine]) -> Iterator[None]:
+    """Keep one vCPU of each machine busy."""
+    with ExitStack() as stack:
+        jobs = [stack.enter_context(each.start(f"echo spinning; {SPIN}")) for each in machines]
+        host.wait_until(lambda: all(job.out for job in jobs))
+        yield
+
+
+def cpu_use(host: Host, seconds: int) -> dict[str, float]:
+    """How many CPUs' worth each domain runs for over the next seconds, by Xen's runstate times."""
+    listing = host.succeed(f"xentop --batch --full-name --iterations 2 --delay {seconds}")
+    rows = [line.split() for line in listing.rpartition("NAME")[2].splitlines()[1:]]
+    return {row[0].replace("Domain-0", "dom0"): float(row[3]) / 100 for row in rows if row}

@@ -1,0 +1,12 @@
+obj-y += domain.o
+obj-y += hint.o
+obj-y += params.o
+obj-y += planner.o
+obj-y += policy-group.o
+obj-y += policy-lend.o
+obj-y += policy-place.o
+obj-y += policy-traffic.o
+obj-y += signal.o
+obj-y += status.o
+obj-y += steal.o
+obj-y += wait.o

@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Hints: keeping a unit on some of the CPUs that it may use.
+ *
+ * Credit and credit2 read unit_allowed_cpus() where they would read the hard
+ * affinity, so a hint holds through wake-ups, ticks and load balancing alike.
+ * The administrator's masks are never written.
+ *
+ * While a unit has a hint:
+ *  - the hint lies within its hard affinity and its cpupool, and is not empty;
+ *  - the unit is on one of the hint's CPUs, or is marked as migrating.
+ * To keep that true, any change of affinity drops the unit's hint, and
+ * xenio_hold() drops them all. The planner sets them again.
+ */
+
+#include <xen/preempt.h>
+#include <xen/rwlock.h>
+
+#include "xenio.h"
+
+static DEFINE_PERCPU_RWLOCK_GLOBAL(gate_readers);
+static DEFINE_PERCPU_RWLOCK_RESOURCE(gate, gate_readers);
+static unsigned int holds; /* under the gate's write lock */
+
+bool xenio_enter(void)
+{
+    percpu_read_lock(gate_readers, &gate);
+    if ( holds || system_state != SYS_STATE_active )
+    {
+        percpu_read_unlock(gate_readers, &gate);
+        return false;
+    }
+
+    rcu_read_lock(&domlist_read_lock);
+    rcu_read_lock(&sched_res_rculock);
+
+    return true;
+}
+
+/*
+ * For timers, which must try again later if this fails.
+ *
+ * Finishing a migration takes the domain's event lock and IRQ locks. A timer
+ * can be run by process_pending_softirqs(), under any lock at all.
+ */
+bool xenio_enter_from_timer(void)
+{
+    return !preempt_count() && xenio_enter();
+}
+
+void xenio_leave(void)
+{
+    rcu_read_unlock(&sched_res_rculock);
+    rcu_read_unlock(&domlist_read_lock);
+    percpu_read_unlock(gate_readers, &gate);
+}
+
+static void drop_hint(struct sched_unit *unit, struct xenio_vcpu *xv)
+{
+    unit->xenio_hint = NULL;
+    xv->home = XENIO_NO_LLC;
+    xv->away = xv->pushed = false;
+}
+
+/* Call inside the gate, or with it held shut. */
+void xenio_unconfine(struct vcpu *v)
+{
+    struct sched_unit *unit = v->sched_unit;
+    struct xenio_vcpu *xv = xenio_vcpu(v);
+    unsigned long flags;
+    spinlock_t *lock;
+
+    if ( xv->home == XENIO_NO_LLC && !unit->xenio_hint )
+        return;
+
+    lock = unit_schedule_lock_irqsave(unit, &flags);
+    drop_hint(unit, xv);
+    unit_schedule_unlock_irqrestore(lock, flags, unit);
+}
+
+void xenio_hold(void)
+{
+    struct domain *d;
+    struct vcpu *v;
+
+    percpu_write_lock(gate_readers, &gate);
+    holds++;
+    percpu_write_unlock(gate_readers, &gate);
+
+    rcu_read_lock(&domlist_read_lock);
+    rcu_read_lock(&sched_res_rculock);
+
+    for_each_domain ( d )
+    {
+        /* Credit's accounting must not revive a unit that is being removed. */
+        ACCESS_ONCE(d->xenio->lending) = false;
+        for_each_vcpu ( d, v )
+            xenio_unconfine(v);
+    }
+
+    rcu_read_unlock(&sched_res_rculock);
+    rcu_read_unlock(&domlist_read_lock);
+}
+
+void xenio_release(void)
+{
+    percpu_write_lock(gate_readers, &gate);
+    ASSERT(holds);
+    holds--;
+    percpu_write_unlock(gate_readers, &gate);
+}
+
+void xenio_affinity_changed(struct sched_unit *unit)
+{
+    const struct domain *d = unit->domain;
+    struct xenio_domain *xd = d->xenio;
+
+    if ( !xd )
+        return;
+
+    drop_hint(unit, &xd->vcpu[unit->unit_id]);
+
+    /* The node affinity is about to follow the CPUs. The memory will not. */
+    if ( d->creation_finished && !xd->nodes_saved )
+    {
+        xd->memory_nodes = d->node_affinity;
+        smp_wmb();
+        xd->nodes_saved = true;
+    }
+}
+
+/* Drop the unit's lock, and move the unit if it must move. */
+static void unlock_and_move(struct sched_unit *unit, spinlock_t *lock,
+                            bool move)
+{
+    if ( move )
+        sched_unit_migrate_start(unit);
+
+    unit_schedule_unlock_irq(lock, unit);
+
+    if ( move )
+        sched_unit_migrate_finish(unit);
+}
+
+static bool go_home(struct vcpu *v, spinlock_t *lock)
+{
+    struct xenio_vcpu *xv = xenio_vcpu(v);
+    bool move = !cpumask_test_cpu(v->processor, &xv->home_cpus);
+
+    if ( move )
+    {
+        xenio_count(xv->away ? XENIO_COUNT_returns : XENIO_COUNT_moves, 1);
+        TRACE_4D(TRC_XENIO_MOVE, v->domain->domain_id, v->vcpu_id,
+                 v->processor, xv->home);
+    }
+
+    xv->away = xv->pushed = false;
+    v->sched_unit->xenio_hint = &xv->home_cpus;
+    unlock_and_move(v->sched_unit, lock, move);
+
+    return move;
+}
+
+/* Keep a vCPU in an LLC, and say whether that moved it. Inside the gate. */
+bool xenio_confine(struct vcpu *v, unsigned int llc)
+{
+    struct sched_unit *unit = v->sched_unit;
+    struct xenio_vcpu *xv = xenio_vcpu(v);
+    spinlock_t *lock = unit_schedule_lock_irq(unit);
+    cpumask_t cpus;
+
+    xenio_preferred_cpus(v, &cpus);
+    cpumask_and(&cpus, &cpus, xenio_llc_cpus(llc));
+
+    if ( cpumask_empty(&cpus) )
+        drop_hint(unit, xv);
+    else if ( xv->home != llc || !cpumask_equal(&cpus, &xv->home_cpus) )
+    {
+        xv->home = llc;
+        xv->away = false;
+        cpumask_copy(&xv->home_cpus, &cpus);
+
+        return go_home(v, lock);
+    }
+    else if ( xv->away && !xv->pushed && xenio_has_idle_cpu(llc, &cpus) )
+        return go_home(v, lock);
+
+    unit_schedule_unlock_irq(lock, unit);
+
+    return false;
+}
+
+/*
+ * Send a vCPU that is running or queueing to one CPU, if it may go there.
+ * Inside the gate.
+ */
+bool xenio_push(struct vcpu *v, unsigned int cpu)
+{
+    struct sched_unit *unit = v->sched_unit;
+    struct xenio_vcpu *xv = xenio_vcpu(v);
+    spinlock_t *lock = unit_schedule_lock_irq(unit);
+    cpumask_t cpus;
+    bool move;
+
+    xenio_preferred_cpus(v, &cpus);
+    move = vcpu_runnable(v) && cpu != v->processor &&
+           cpumask_test_cpu(cpu, &cpus);
+    if ( move )
+    {
+        TRACE_4D(TRC_XENIO_PUSH, v->domain->domain_id, v->vcpu_id,
+                 v->processor, cpu);
+        unit->xenio_hint = cpumask_of(cpu);
+        xv->pushed = true;
+        xv->away = xv->home != XENIO_NO_LLC &&
+                   !cpumask_test_cpu(cpu, &xv->home_cpus);
+    }
+
+    unlock_and_move(unit, lock, move);
+
+    return move;
+}
+
+/* A pushed vCPU is runnable again, so it has arrived. Under the unit's lock. */
+void xenio_push_arrived(struct vcpu *v)
+{
+    struct xenio_vcpu *xv = xenio_vcpu(v);
+    bool at_home = xv->home != XENIO_NO_LLC && !xv->away;
+
+    xv->pushed = false;
+    v->sched_unit->xenio_hint = at_home ? &xv->home_cpus : NULL;
+}
+
+/* Have the scheduler place a vCPU as if it had no home. Inside the gate. */
+void xenio_let_out(struct vcpu *v)
+{
+    struct sched_unit *unit = v->sched_unit;
+    struct xenio_vcpu *xv = xenio_vcpu(v);
+    spinlock_t *lock = unit_schedule_lock_irq(unit);
+    bool move = unit->xenio_hint == &xv->home_cpus && vcpu_runnable(v);
+
+    if ( move )
+    {
+        unit->xenio_hint = NULL;
+        xv->away = true;
+    }
+
+    unlock_and_move(unit, lock, move);
+}
+
+/* A vCPU that was let out goes home when it next sleeps. */
+void xenio_context_saved(const struct sched_unit *unit)
+{
+    struct vcpu *v = unit->vcpu_list;
+    const struct xenio_vcpu *xv = xenio_vcpu(v);
+    spinlock_t *lock;
+
+    if ( likely(!xv->away) || !(v->pause_flags & VPF_blocked) ||
+         !xenio_enter() )
+        return;
+
+    lock = unit_schedule_lock_irq(v->sched_unit);
+    if ( xv->away )
+        go_home(v, lock);
+    else
+        unit_schedule_unlock_irq(lock, v->sched_unit);
+
+    xenio_leave();
+}

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Recognising I/O.
+ *
+ * A backend vCPU's run time is divided among those it signals, in proportion
+ * to the signals. A link carries I/O while its part is worth a little of a
+ * CPU. That holds at any speed: a slower machine signals less often, and takes
+ * longer over each signal. A floor on the rate keeps a trickle from being
+ * charged with whatever else the backend is doing.
+ */
+
+#include <xen/kernel.h>
+#include <xen/lib.h>
+
+#include "policy.h"
+
+#define MIN_SHARE       (XENIO_ONE_CPU / 100)
+#define MIN_RATE        30
+#define MAX_RATE        100000000U
+/* Longer than a burst of xenstore or console traffic. */
+#define EVIDENCE_MS     240
+#define ACTIVE_MS       300
+
+void xenio_node_init(struct xenio_node *node)
+{
+    *node = (struct xenio_node){ .home = XENIO_NO_LLC };
+}
+
+/* Move 1 / 2^shift of the way to a sample. It gets all the way to zero. */
+static unsigned int average(unsigned int old, unsigned int sample,
+                            unsigned int shift)
+{
+    return (((uint64_t)old << shift) - old + sample) >> shift;
+}
+
+/* Quick to rise and slow to fall, so that it is steady under bursts. */
+static unsigned int envelope(unsigned int old, unsigned int sample)
+{
+    return average(old, sample, sample > old ? 3 : 6);
+}
+
+static unsigned int rate_of(const struct xenio_plan *plan, unsigned int signals)
+{
+    return min_t(uint64_t, signals * 1000ULL / plan->elapsed_ms, MAX_RATE);
+}
+
+static bool meets_rule(const struct xenio_plan *plan,
+                       const struct xenio_link *link, unsigned int share)
+{
+    /* Staying recognised takes half as much as becoming so. */
+    unsigned int ease = link->recognised ? 2 : 1;
+
+    if ( !link->signals )
+        return false;
+
+    if ( plan->rule == XENIO_RULE_events )
+        return link->rate * ease >= plan->events * 1000 / 30;
+
+    return link->rate * ease >= MIN_RATE && share * ease >= MIN_SHARE;
+}
+
+static void update_link(const struct xenio_plan *plan, struct xenio_link *link)
+{
+    const struct xenio_node *sender = link->sender;
+    unsigned int share = 0;
+
+    link->rate = average(link->rate, rate_of(plan, link->signals), 2);
+    if ( link->rate )
+        share = (uint64_t)sender->busy * link->rate /
+                max(sender->sent_rate, link->rate);
+    link->weight = envelope(link->weight, share);
+
+    if ( meets_rule(plan, link, share) )
+    {
+        link->quiet_ms = 0;
+        link->evidence_ms += min_t(unsigned int, plan->elapsed_ms,
+                                   2 * XENIO_PERIOD_MS);
+        if ( link->evidence_ms >= EVIDENCE_MS )
+        {
+            link->evidence_ms = EVIDENCE_MS;
+            link->recognised = true;
+        }
+    }
+    else
+    {
+        link->quiet_ms = min_t(unsigned int, link->quiet_ms + plan->elapsed_ms,
+                               XENIO_EXPIRY_MS);
+        link->evidence_ms -= min(link->evidence_ms, plan->elapsed_ms / 8 + 1);
+        if ( link->quiet_ms == XENIO_EXPIRY_MS )
+        {
+            link->recognised = false;
+            link->evidence_ms = 0;
+        }
+    }
+}
+
+static void update_links(const struct xenio_plan *plan, struct xenio_node *node)
+{
+    struct xenio_link *link, *weakest = NULL;
+    unsigned int used = 0;
+
+    for_each_xenio_link ( link, node )
+    {
+        link->target = node;
+        update_link(plan, link);
+
+        if ( !link->recognised && !link->evidence_ms && !link->rate )
+        {
+            *link = (struct xenio_link){};
+            continue;
+        }
+
+        used++;
+        if ( (!link->recognised || link->quiet_ms >= ACTIVE_MS) &&
+             (!weakest || link->weight < weakest->weight) )
+            weakest = link;
+    }
+
+    /* Keep a slot free, or a new sender could never be heard. */
+    if ( used == XENIO_LINKS && weakest )
+        *weakest = (struct xenio_link){};
+}
+
+static void mark_io(const struct xenio_link *link)
+{
+    link->sender->io = link->target->io = true;
+    if ( link->quiet_ms < ACTIVE_MS )
+        link->sender->active = link->target->active = true;
+}
+
+void xenio_recognise(struct xenio_plan *plan)
+{
+    struct xenio_node *node;
+    struct xenio_link *link;
+
+    for_each_xenio_node ( node, plan )
+    {
+        node->busy = average(node->busy, node->ran, 2);
+        node->load = envelope(node->load, node->ran);
+        node->sent_rate = average(node->sent_rate, rate_of(plan, node->sent),
+                                  2);
+        node->io = node->active = node->frontend = node->backend = false;
+    }
+
+    for_each_xenio_node ( node, plan )
+    {
+        update_links(plan, node);
+
+        for_each_xenio_link ( link, node )
+        {
+            if ( link->recognised && xenio_crosses_domains(link) )
+            {
+                node->frontend = link->sender->backend = true;
+                mark_io(link);
+            }
+        }
+    }
+
+    /*
+     * A backend's vCPU that never signals a frontend may still handle its
+     * packets: the one that takes the NIC's interrupt does. IPIs give it away.
+     */
+    for_each_xenio_node ( node, plan )
+        for_each_xenio_link ( link, node )
+        {
+            if ( link->recognised && !xenio_crosses_domains(link) &&
+                 (node->backend || link->sender->backend) )
+                mark_io(link);
+        }
+}

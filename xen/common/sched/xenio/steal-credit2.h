@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Credit stealing under credit2. Included by credit2.c, whose private types it
+ * needs.
+ *
+ * Credit2 discards idle credit at each reset, so idle units lend weight, which
+ * sets how slowly credit burns. A domain's weights keep their sum, and its cap
+ * is a budget of time that no weight affects.
+ */
+
+#include "xenio.h"
+
+static int cf_check csched2_base_weight(const struct vcpu *v)
+{
+    return csched2_dom(v->domain)->weight;
+}
+
+static unsigned int cf_check csched2_no_limit(const struct vcpu *v)
+{
+    return INT_MAX;
+}
+
+static void csched2_set_weight(const struct sched_unit *unit,
+                               unsigned int weight)
+{
+    struct csched2_unit *svc = csched2_unit(unit);
+    unsigned int old_weight = svc->weight;
+    spinlock_t *lock;
+
+    if ( weight == old_weight )
+        return;
+
+    lock = unit_schedule_lock(unit);
+    svc->weight = weight;
+    update_max_weight(svc->rqd, weight, old_weight);
+    unit_schedule_unlock(lock, unit);
+}
+
+/* Set a domain's weights as its vCPUs' roles now call for. Inside the gate. */
+void csched2_lend_weight(const struct domain *d)
+{
+    struct csched2_private *prv = csched2_priv(d->cpupool->sched);
+    const struct vcpu *v;
+    unsigned long flags;
+
+    /* This keeps out csched2_dom_cntl(), the only other writer of weights. */
+    read_lock_irqsave(&prv->lock, flags);
+
+    xenio_work_out_loans(d, csched2_base_weight, csched2_no_limit);
+    for_each_vcpu ( d, v )
+        csched2_set_weight(v->sched_unit,
+                           csched2_base_weight(v) + xenio_vcpu(v)->loan);
+
+    read_unlock_irqrestore(&prv->lock, flags);
+
+    xenio_book_loans(d, XENIO_COUNT_weight_lent);
+}

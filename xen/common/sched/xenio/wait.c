@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Locality gives way to capacity.
+ *
+ * While any vCPU has a home, every vCPU that queues is watched. Once it has
+ * queued for cosched-wait-us, and as often again after that, an idle CPU is
+ * looked for, and either it or a vCPU in its way is sent there.
+ *
+ * The timer is lazy. It is set when a vCPU starts to queue and never stopped,
+ * so a vCPU that wakes often sets it once per cosched-wait-us.
+ */
+
+#include "xenio.h"
+
+bool __read_mostly xenio_confining;
+
+/* A mask for each LLC, so that a context switch writes nothing shared. */
+static struct {
+    cpumask_t cpus;
+} __cacheline_aligned busy[XENIO_MAX_LLCS];
+
+static s_time_t bound(void)
+{
+    return MICROSECS(ACCESS_ONCE(xenio_params.wait_us));
+}
+
+static void watch(struct vcpu *v, s_time_t deadline)
+{
+    struct xenio_vcpu *xv = xenio_vcpu(v);
+
+    xv->watched = true;
+    if ( system_state == SYS_STATE_active )
+        migrate_timer(&xv->wait_timer, v->processor);
+    set_timer(&xv->wait_timer, deadline);
+}
+
+void xenio_runstate_changed(struct vcpu *v)
+{
+    const struct xenio_vcpu *xv;
+
+    if ( is_idle_vcpu(v) )
+    {
+        cpumask_t *cpus = &busy[xenio_cpu_llc(v->vcpu_id)].cpus;
+
+        if ( v->runstate.state == RUNSTATE_running )
+            cpumask_clear_cpu(v->vcpu_id, cpus);
+        else
+            cpumask_set_cpu(v->vcpu_id, cpus);
+
+        return;
+    }
+
+    if ( v->runstate.state != RUNSTATE_runnable )
+        return;
+
+    xv = xenio_vcpu(v);
+    if ( unlikely(xv->pushed) )
+        xenio_push_arrived(v);
+    if ( xenio_confining && !xv->watched )
+        watch(v, v->runstate.state_entry_time + bound());
+}
+
+bool xenio_has_idle_cpu(unsigned int llc, const cpumask_t *cpus)
+{
+    return !cpumask_subset(cpus, &busy[llc].cpus);
+}
+
+/* The best of some idle CPUs: one whose whole core is idle, if there is one. */
+static unsigned int best_of(const cpumask_t *cpus, const cpumask_t *idle,
+                            unsigned int from)
+{
+    unsigned int first = cpumask_cycle(from, cpus), cpu = first;
+
+    if ( first >= nr_cpu_ids || sched_smt_power_savings )
+        return first;
+
+    do {
+        if ( cpumask_subset(per_cpu(cpu_sibling_mask, cpu), idle) )
+            return cpu;
+        cpu = cpumask_cycle(cpu, cpus);
+    } while ( cpu != first );
+
+    return first;
+}
+
+/* Send a vCPU to an idle CPU: in the LLC where it belongs, or anywhere. */
+static bool send_to_idle(struct vcpu *v, const cpumask_t *idle, bool anywhere)
+{
+    unsigned int llc = ACCESS_ONCE(xenio_vcpu(v)->home);
+    unsigned int cpu, from = ACCESS_ONCE(v->processor);
+    cpumask_t cpus;
+
+    if ( !xenio_enabled(v->domain, XENIO_cosched) )
+        return false;
+
+    xenio_preferred_cpus(v, &cpus);
+    cpumask_and(&cpus, &cpus, idle);
+    if ( !anywhere )
+        cpumask_and(&cpus, &cpus,
+                    xenio_llc_cpus(llc != XENIO_NO_LLC ? llc
+                                                       : xenio_cpu_llc(from)));
+
+    cpu = best_of(&cpus, idle, from);
+
+    return cpu < nr_cpu_ids && xenio_push(v, cpu);
+}
+
+/* Free one of these CPUs, by sending away a vCPU that has a home or has none. */
+static bool make_room(const cpumask_t *cpus, const cpumask_t *idle, bool homed)
+{
+    unsigned int cpu;
+
+    for_each_cpu ( cpu, cpus )
+    {
+        const struct sched_unit *unit = ACCESS_ONCE(get_sched_res(cpu)->curr);
+
+        if ( !is_idle_unit(unit) && !!unit->xenio_hint == homed &&
+             send_to_idle(unit->vcpu_list, idle, true) )
+            return true;
+    }
+
+    return false;
+}
+
+/* Returns whether v was left queueing for a CPU that is being freed. */
+static bool relieve(struct vcpu *v)
+{
+    const cpumask_t *pool = cpupool_domain_master_cpumask(v->domain);
+    unsigned int llc, cpu = ACCESS_ONCE(v->processor);
+    bool homed = ACCESS_ONCE(v->sched_unit->xenio_hint);
+    cpumask_t idle, near;
+
+    cpumask_copy(&idle, pool);
+    for ( llc = 0; llc < xenio_nr_llcs(); llc++ )
+        cpumask_andnot(&idle, &idle, &busy[llc].cpus);
+
+    /* If its own CPU is idle, that CPU is on its way to run it. */
+    if ( cpumask_empty(&idle) || cpumask_test_cpu(cpu, &idle) )
+        return false;
+
+    if ( send_to_idle(v, &idle, false) )
+    {
+        xenio_count(XENIO_COUNT_pushes, 1);
+        return false;
+    }
+
+    xenio_preferred_cpus(v, &near);
+    cpumask_and(&near, &near, xenio_llc_cpus(xenio_cpu_llc(cpu)));
+
+    if ( homed && make_room(&near, &idle, false) )
+    {
+        xenio_count(XENIO_COUNT_trades, 1);
+        return true;
+    }
+
+    if ( send_to_idle(v, &idle, true) )
+    {
+        xenio_count(homed ? XENIO_COUNT_spills : XENIO_COUNT_pushes, 1);
+        return false;
+    }
+
+    if ( make_room(&near, &idle, true) )
+    {
+        xenio_count(XENIO_COUNT_spills, 1);
+        return true;
+    }
+
+    /* Whether to leave its soft affinity is for the scheduler to say. */
+    if ( homed && cpumask_intersects(v->sched_unit->cpu_hard_affinity, &idle) )
+    {
+        xenio_count(XENIO_COUNT_spills, 1);
+        xenio_let_out(v);
+    }
+
+    return false;
+}
+
+/* Returns whether v has queued for too long. */
+static bool keep_watching(struct vcpu *v, s_time_t now)
+{
+    spinlock_t *lock = unit_schedule_lock_irq(v->sched_unit);
+    s_time_t deadline = v->runstate.state_entry_time + bound();
+    bool queueing = xenio_confining && v->runstate.state == RUNSTATE_runnable;
+
+    if ( queueing )
+        watch(v, deadline > now ? deadline : now + bound());
+    else
+        xenio_vcpu(v)->watched = false;
+
+    unit_schedule_unlock_irq(lock, v->sched_unit);
+
+    return queueing && deadline <= now;
+}
+
+void cf_check xenio_wait_timer_fn(void *data)
+{
+    struct xenio_vcpu *xv = data;
+    const struct domain *d = xv->domain;
+    s_time_t now = NOW();
+    struct vcpu *v;
+
+    if ( d->is_dying )
+        return;
+
+    if ( !xenio_enter_from_timer() )
+    {
+        set_timer(&xv->wait_timer, now + bound());
+        return;
+    }
+
+    v = d->vcpu[xv - d->xenio->vcpu];
+    if ( xenio_pool_obstacle(d->cpupool) )
+        xv->watched = false;
+    else if ( keep_watching(v, now) && relieve(v) )
+        set_timer(&xv->wait_timer, now + bound() / 4);
+
+    xenio_leave();
+}

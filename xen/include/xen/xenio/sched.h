@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The calls that the rest of Xen makes into xenio's scheduling code. */
+
+#ifndef __XEN_XENIO_SCHED_H__
+#define __XEN_XENIO_SCHED_H__
+
+struct domain;
+struct sched_unit;
+struct vcpu;
+
+int xenio_init_domain(struct domain *d);
+void xenio_destroy_domain(struct domain *d);
+
+/* ld has bound to a port that rd offered it, as backends do. */
+void xenio_evtchn_bound(struct domain *ld, const struct domain *rd);
+/* ld has sent an event to a vCPU of rd, which may be ld itself. */
+void xenio_evtchn_sent(const struct domain *ld, const struct domain *rd,
+                       unsigned int vcpu_id);
+/* The current vCPU has mapped or copied a page that rd granted it. */
+void xenio_grant_used(const struct domain *rd);
+
+/* These two need the unit's scheduler lock, unless the unit is new. */
+void xenio_runstate_changed(struct vcpu *v);
+void xenio_affinity_changed(struct sched_unit *unit);
+
+/* The unit has left its CPU. No scheduler lock may be held. */
+void xenio_context_saved(const struct sched_unit *unit);
+
+/*
+ * Between these calls no unit has a hint and xenio touches no unit, so units
+ * may be replaced and cpupools may lose CPUs. They nest.
+ */
+void xenio_hold(void);
+void xenio_release(void);
+
+void xenio_dump(void);
+
+#endif /* __XEN_XENIO_SCHED_H__ */
