@@ -24,6 +24,20 @@ uint64_t xenio_capacity(unsigned int cores, bool incumbent)
     return (uint64_t)cores * (XENIO_ONE_CPU / 100) * (incumbent ? 115 : 90);
 }
 
+bool xenio_fits_alone(const struct xenio_group *group, unsigned int cores,
+                      bool incumbent)
+{
+    /*
+     * The vCPUs on one frontend's path largely take turns, and their loads
+     * include the cost of being apart. They get the benefit of one more core.
+     */
+    if ( group->frontends <= 1 && cores > 1 )
+        return group->load <= (uint64_t)(cores + 1) * XENIO_ONE_CPU +
+                              (incumbent ? XENIO_ONE_CPU / 2 : 0);
+
+    return group->load <= xenio_capacity(cores, incumbent);
+}
+
 void xenio_refuse(const struct xenio_plan *plan, struct xenio_link *link,
                   enum xenio_refusal why)
 {
@@ -51,15 +65,7 @@ static bool fits(const struct xenio_plan *plan, const struct xenio_group *group,
         if ( group->reachable & xenio_llc_bit(llc) )
             cores = max(cores, plan->cores[llc]);
 
-    /*
-     * The vCPUs on one frontend's path largely take turns, and their loads
-     * include the cost of being apart. They get the benefit of one more core.
-     */
-    if ( group->frontends <= 1 && cores > 1 )
-        return group->load <= (uint64_t)(cores + 1) * XENIO_ONE_CPU +
-                              (incumbent ? XENIO_ONE_CPU / 2 : 0);
-
-    return group->load <= xenio_capacity(cores, incumbent);
+    return xenio_fits_alone(group, cores, incumbent);
 }
 
 static enum xenio_refusal join(const struct xenio_plan *plan,
@@ -67,7 +73,11 @@ static enum xenio_refusal join(const struct xenio_plan *plan,
 {
     struct xenio_node *sender = link->sender, *target = link->target;
     struct xenio_node *a = root_of(sender), *b = root_of(target);
-    bool follows = xenio_crosses_domains(link) && !target->peer;
+    /*
+     * A frontend follows every backend vCPU that it is joined to. Counting only
+     * the first would free and fill places as noise reordered its links.
+     */
+    bool follows = xenio_crosses_domains(link);
     struct xenio_group both = {
         .load = a->group.load + b->group.load,
         .allowed = a->group.allowed & b->group.allowed,
@@ -98,8 +108,7 @@ static enum xenio_refusal join(const struct xenio_plan *plan,
 
     if ( follows )
         sender->followers++;
-    if ( follows || (!xenio_crosses_domains(link) && !target->frontend &&
-                     !target->peer) )
+    if ( !target->peer && (follows || !target->frontend) )
         target->peer = sender;
     if ( !sender->frontend && !sender->peer )
         sender->peer = target;
@@ -113,7 +122,7 @@ static void separate(const struct xenio_plan *plan)
     struct xenio_node *node;
     bool changed = false;
 
-    /* When the administrator changes the rules, what went before is no guide. */
+    /* Once the administrator changes the rules, the past is no guide. */
     for_each_xenio_node ( node, plan )
     {
         changed |= node->io && node->allowed != node->was_allowed;

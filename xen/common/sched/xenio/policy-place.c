@@ -26,9 +26,14 @@ static bool has_room(const struct xenio_plan *plan, const uint64_t *taken,
                      const struct xenio_group *group, unsigned int llc,
                      bool incumbent)
 {
-    return (group->reachable & xenio_llc_bit(llc)) && plan->cores[llc] &&
-           (!taken[llc] || taken[llc] + group->load <=
-                           xenio_capacity(plan->cores[llc], incumbent));
+    if ( !(group->reachable & xenio_llc_bit(llc)) || !plan->cores[llc] )
+        return false;
+
+    if ( !taken[llc] )
+        return xenio_fits_alone(group, plan->cores[llc], true);
+
+    return taken[llc] + group->load <=
+           xenio_capacity(plan->cores[llc], incumbent);
 }
 
 static unsigned int present_home(const struct xenio_node *root)
@@ -61,7 +66,7 @@ static unsigned int new_home(const struct xenio_plan *plan,
 
     /* Moving a backend also moves its interrupts, so frontends move first. */
     for_each_member ( node, root )
-        votes[node->llc] += node->frontend ? 2 : 3;
+        votes[node->llc] += node->frontend ? 1 : 0x10000;
 
     for ( llc = 0; llc < plan->nr_llcs; llc++ )
     {

@@ -16,6 +16,8 @@
 
 #define MIN_SHARE       (XENIO_ONE_CPU / 100)
 #define MIN_RATE        30
+/* The most signals that a trickle has in one clump. */
+#define MAX_CLUMP       8
 #define MAX_RATE        100000000U
 /* Longer than a burst of xenstore or console traffic. */
 #define EVIDENCE_MS     240
@@ -26,17 +28,27 @@ void xenio_node_init(struct xenio_node *node)
     *node = (struct xenio_node){ .home = XENIO_NO_LLC };
 }
 
-/* Move 1 / 2^shift of the way to a sample. It gets all the way to zero. */
+/* Move 1 / 2^shift of the way to a sample. In the end it gets all the way. */
 static unsigned int average(unsigned int old, unsigned int sample,
                             unsigned int shift)
 {
-    return (((uint64_t)old << shift) - old + sample) >> shift;
+    if ( sample > old )
+        return old + DIV_ROUND_UP(sample - old, 1U << shift);
+
+    return old - DIV_ROUND_UP(old - sample, 1U << shift);
 }
 
-/* Quick to rise and slow to fall, so that it is steady under bursts. */
-static unsigned int envelope(unsigned int old, unsigned int sample)
+/*
+ * Quick to rise and slow to fall, so that it is steady under bursts. It holds
+ * while I/O is paused, or rivals would win a place in one gap, and lose it in
+ * the next burst.
+ */
+static unsigned int envelope(unsigned int old, unsigned int sample, bool paused)
 {
-    return average(old, sample, sample > old ? 3 : 6);
+    if ( sample > old )
+        return average(old, sample, 3);
+
+    return paused ? old : average(old, sample, 6);
 }
 
 static unsigned int rate_of(const struct xenio_plan *plan, unsigned int signals)
@@ -44,11 +56,26 @@ static unsigned int rate_of(const struct xenio_plan *plan, unsigned int signals)
     return min_t(uint64_t, signals * 1000ULL / plan->elapsed_ms, MAX_RATE);
 }
 
+/* Staying recognised takes half as much as becoming so. */
+static unsigned int ease_of(const struct xenio_link *link)
+{
+    return link->recognised ? 2 : 1;
+}
+
+/* A leaky bucket. Unlike a short average, it is not fooled by clumps. */
+static unsigned int surplus_of(const struct xenio_plan *plan,
+                               const struct xenio_link *link)
+{
+    uint64_t level = link->surplus + link->signals * 1000ULL;
+    uint64_t leak = plan->elapsed_ms * MIN_RATE / ease_of(link);
+
+    return min_t(uint64_t, level - min(level, leak), 2 * MAX_CLUMP * 1000);
+}
+
 static bool meets_rule(const struct xenio_plan *plan,
                        const struct xenio_link *link, unsigned int share)
 {
-    /* Staying recognised takes half as much as becoming so. */
-    unsigned int ease = link->recognised ? 2 : 1;
+    unsigned int ease = ease_of(link);
 
     if ( !link->signals )
         return false;
@@ -56,7 +83,7 @@ static bool meets_rule(const struct xenio_plan *plan,
     if ( plan->rule == XENIO_RULE_events )
         return link->rate * ease >= plan->events * 1000 / 30;
 
-    return link->rate * ease >= MIN_RATE && share * ease >= MIN_SHARE;
+    return link->surplus > MAX_CLUMP * 1000 && share * ease >= MIN_SHARE;
 }
 
 static void update_link(const struct xenio_plan *plan, struct xenio_link *link)
@@ -65,10 +92,12 @@ static void update_link(const struct xenio_plan *plan, struct xenio_link *link)
     unsigned int share = 0;
 
     link->rate = average(link->rate, rate_of(plan, link->signals), 2);
+    link->surplus = surplus_of(plan, link);
     if ( link->rate )
         share = (uint64_t)sender->busy * link->rate /
                 max(sender->sent_rate, link->rate);
-    link->weight = envelope(link->weight, share);
+    link->weight = envelope(link->weight, share,
+                            link->recognised && !link->signals);
 
     if ( meets_rule(plan, link, share) )
     {
@@ -94,6 +123,22 @@ static void update_link(const struct xenio_plan *plan, struct xenio_link *link)
     }
 }
 
+/*
+ * How readily a link gives up its slot: first those that have long failed the
+ * rule, then I/O that has paused, and only then a newcomer that meets the rule.
+ * Weights are no guide, since a newcomer has had no time to gain any.
+ */
+static unsigned int staleness(const struct xenio_link *link)
+{
+    return link->recognised ? 1 : 2 * link->quiet_ms;
+}
+
+static bool weaker(const struct xenio_link *a, const struct xenio_link *b)
+{
+    return staleness(a) != staleness(b) ? staleness(a) > staleness(b)
+                                        : a->weight < b->weight;
+}
+
 static void update_links(const struct xenio_plan *plan, struct xenio_node *node)
 {
     struct xenio_link *link, *weakest = NULL;
@@ -112,7 +157,7 @@ static void update_links(const struct xenio_plan *plan, struct xenio_node *node)
 
         used++;
         if ( (!link->recognised || link->quiet_ms >= ACTIVE_MS) &&
-             (!weakest || link->weight < weakest->weight) )
+             (!weakest || weaker(link, weakest)) )
             weakest = link;
     }
 
@@ -136,7 +181,7 @@ void xenio_recognise(struct xenio_plan *plan)
     for_each_xenio_node ( node, plan )
     {
         node->busy = average(node->busy, node->ran, 2);
-        node->load = envelope(node->load, node->ran);
+        node->load = envelope(node->load, node->ran, node->io && !node->active);
         node->sent_rate = average(node->sent_rate, rate_of(plan, node->sent),
                                   2);
         node->io = node->active = node->frontend = node->backend = false;

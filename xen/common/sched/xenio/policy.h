@@ -24,7 +24,7 @@
 /* A link outlives its traffic by this long, which bridges gaps in it. */
 #define XENIO_EXPIRY_MS     2000
 /* A node that got or lost a home gets no other for DWELL << strikes. */
-#define XENIO_DWELL_MS      2000
+#define XENIO_DWELL_MS      2000U
 #define XENIO_MAX_STRIKES   6
 
 enum xenio_rule {
@@ -58,6 +58,7 @@ struct xenio_link {
     bool joined;                /* both ends are in one group */
     uint8_t refusal;            /* why not */
     unsigned int rate;          /* signals a second */
+    unsigned int surplus;       /* over a trickle, in thousandths of a signal */
     unsigned int weight;        /* the sender's time that it accounts for */
     unsigned int evidence_ms;   /* for recognising it */
     unsigned int quiet_ms;      /* since it last met the rule */
@@ -151,6 +152,8 @@ void xenio_place_groups(struct xenio_plan *plan);
 
 /* Shared by the last two. */
 uint64_t xenio_capacity(unsigned int cores, bool incumbent);
+bool xenio_fits_alone(const struct xenio_group *group, unsigned int cores,
+                      bool incumbent);
 void xenio_refuse(const struct xenio_plan *plan, struct xenio_link *link,
                   enum xenio_refusal why);
 
