@@ -107,8 +107,8 @@ void xenio_preferred_cpus(const struct vcpu *v, cpumask_t *cpus)
 {
     const struct domain *d = v->domain;
     const struct xenio_domain *xd = d->xenio;
-    const nodemask_t *nodes = xd->nodes_saved ? &xd->memory_nodes
-                                              : &d->node_affinity;
+    const nodemask_t *nodes = xd->nodes_saved && d->auto_node_affinity
+                              ? &xd->memory_nodes : &d->node_affinity;
     cpumask_t near_memory;
     unsigned int node;
 

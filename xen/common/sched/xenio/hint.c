@@ -220,14 +220,17 @@ bool xenio_push(struct vcpu *v, unsigned int cpu)
     return move;
 }
 
-/* A pushed vCPU is runnable again, so it has arrived. Under the unit's lock. */
-void xenio_push_arrived(struct vcpu *v)
+/* A push ends when the unit has arrived. */
+void xenio_unit_moved(struct sched_unit *unit)
 {
-    struct xenio_vcpu *xv = xenio_vcpu(v);
+    struct xenio_vcpu *xv = xenio_vcpu(unit->vcpu_list);
     bool at_home = xv->home != XENIO_NO_LLC && !xv->away;
 
-    xv->pushed = false;
-    v->sched_unit->xenio_hint = at_home ? &xv->home_cpus : NULL;
+    if ( xv->pushed )
+    {
+        xv->pushed = false;
+        unit->xenio_hint = at_home ? &xv->home_cpus : NULL;
+    }
 }
 
 /* Have the scheduler place a vCPU as if it had no home. Inside the gate. */

@@ -21,6 +21,7 @@ static struct timer timer;
 static bool started; /* whoever sets this owns the timer, and all below */
 static s_time_t last_run;
 static struct xenio_plan plan = { .refused = refused };
+static cpumask_t usable;
 
 static void start_planner(void)
 {
@@ -51,18 +52,22 @@ static void cf_check refused(const struct xenio_link *link)
              (link->sender->domid << 16) | link->sender->vcpu, link->refusal);
 }
 
+/* An LLC is only as large as the part of it that the plan's vCPUs may use. */
 static void count_cores(void)
 {
     unsigned int llc, cpu;
 
-    plan.nr_llcs = xenio_nr_llcs();
     for ( llc = 0; llc < plan.nr_llcs; llc++ )
     {
-        plan.cores[llc] = 0;
-        for_each_cpu ( cpu, xenio_llc_cpus(llc) )
-            if ( cpu_online(cpu) &&
-                 cpu == cpumask_first(per_cpu(cpu_sibling_mask, cpu)) )
-                plan.cores[llc]++;
+        cpumask_t cpus;
+
+        cpumask_and(&cpus, &usable, xenio_llc_cpus(llc));
+        for ( plan.cores[llc] = 0; (cpu = cpumask_first(&cpus)) < nr_cpu_ids;
+              plan.cores[llc]++ )
+        {
+            __cpumask_clear_cpu(cpu, &cpus);
+            cpumask_andnot(&cpus, &cpus, per_cpu(cpu_sibling_mask, cpu));
+        }
     }
 }
 
@@ -72,8 +77,8 @@ static unsigned int load_since(s_time_t *seen, s_time_t total, s_time_t elapsed)
 
     *seen = total;
 
-    return spent / MICROSECS(1) * XENIO_ONE_CPU /
-           max(elapsed / MICROSECS(1), (s_time_t)1);
+    /* Divide first: a domain may not have been looked at for years. */
+    return spent / DIV_ROUND_UP(elapsed, 1000) * (XENIO_ONE_CPU / 1000);
 }
 
 static uint64_t allowed_llcs(const struct vcpu *v)
@@ -83,6 +88,7 @@ static uint64_t allowed_llcs(const struct vcpu *v)
     cpumask_t cpus;
 
     xenio_preferred_cpus(v, &cpus);
+    cpumask_or(&usable, &usable, &cpus);
     for ( llc = 0; llc < plan.nr_llcs; llc++ )
         if ( cpumask_intersects(&cpus, xenio_llc_cpus(llc)) )
             allowed |= xenio_llc_bit(llc);
@@ -230,6 +236,7 @@ static void plan_period(s_time_t now)
     struct xenio_node *node, **tail = &plan.nodes;
     struct domain *d, *planned = NULL;
     unsigned int moves = 0;
+    bool confining = false;
 
     plan.elapsed_ms = min(max((now - last_run) / MILLISECS(1), (s_time_t)1),
                           (s_time_t)MAX_ELAPSED_MS);
@@ -237,7 +244,8 @@ static void plan_period(s_time_t now)
     plan.rule = ACCESS_ONCE(xenio_params.rule);
     plan.events = ACCESS_ONCE(xenio_params.events);
     plan.followers = ACCESS_ONCE(xenio_params.followers);
-    count_cores();
+    plan.nr_llcs = xenio_nr_llcs();
+    cpumask_clear(&usable);
 
     for_each_domain ( d )
     {
@@ -249,6 +257,7 @@ static void plan_period(s_time_t now)
         planned = d;
     }
     *tail = NULL;
+    count_cores();
 
     for_each_xenio_node ( node, &plan )
         sample_links(vcpu_of(node));
@@ -257,8 +266,10 @@ static void plan_period(s_time_t now)
     xenio_form_groups(&plan);
     xenio_place_groups(&plan);
 
-    if ( xenio_confining != !!plan.pairs )
-        ACCESS_ONCE(xenio_confining) = plan.pairs;
+    for_each_xenio_node ( node, &plan )
+        confining |= node->home != XENIO_NO_LLC;
+    if ( xenio_confining != confining )
+        ACCESS_ONCE(xenio_confining) = confining;
     ACCESS_ONCE(xenio_counters[XENIO_COUNT_pairs]) = plan.pairs;
     xenio_count(XENIO_COUNT_periods, 1);
 

@@ -3,9 +3,8 @@
  * The traffic signal: who does I/O with whom.
  *
  * Only what a backend does is counted, so a guest cannot pass for an I/O guest
- * by sending events. Any domain can make itself a backend, but only to domains
- * that offered it a port or granted it a page, and never to the hardware
- * domain.
+ * by sending events. Any domain can be a backend, but only on ports that it was
+ * offered and pages that it was granted, and never to the hardware domain.
  *
  * This runs for each event and each batch of grant copies. It takes no lock,
  * and looks at a fixed number of slots. A signal that finds none is dropped.

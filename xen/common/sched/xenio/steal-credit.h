@@ -4,9 +4,10 @@
  * private types it needs.
  *
  * Credit pays only active units, so an idle unit's savings would run out
- * within a few periods. While an I/O unit is in debt, its idle siblings are
- * therefore counted as active. They then earn what they would earn if busy,
- * which is the most that the domain can get, and its cap applies as ever.
+ * within a few periods. For each period in which loans leave an I/O unit in
+ * debt, one more of its idle siblings is therefore counted as active. That one
+ * earns what it would if busy, until its savings retire it as usual. Under a
+ * cap it would only divide the same income further, and is left alone.
  */
 
 #include "xenio.h"
@@ -40,6 +41,7 @@ static void csched_lend_domain(struct csched_private *prv,
                                struct csched_dom *sdom)
 {
     const struct domain *d = sdom->dom;
+    struct csched_unit *recruit = NULL;
     const struct vcpu *v;
 
     xenio_work_out_loans(d, csched_balance, csched_debt);
@@ -53,11 +55,14 @@ static void csched_lend_domain(struct csched_private *prv,
 
         if ( xv->role == XENIO_ROLE_donor &&
              list_empty(&svc->active_unit_elem) )
-        {
-            list_add(&svc->active_unit_elem, &sdom->active_unit);
-            sdom->active_unit_count++;
-            prv->weight += sdom->weight;
-        }
+            recruit = svc;
+    }
+
+    if ( recruit && !sdom->cap && csched_needs_loan(d) )
+    {
+        list_add(&recruit->active_unit_elem, &sdom->active_unit);
+        sdom->active_unit_count++;
+        prv->weight += sdom->weight;
     }
 
     xenio_book_loans(d, XENIO_COUNT_credit_lent);

@@ -15,9 +15,10 @@ static int cf_check csched2_base_weight(const struct vcpu *v)
     return csched2_dom(v->domain)->weight;
 }
 
-static unsigned int cf_check csched2_no_limit(const struct vcpu *v)
+/* The largest weight in a runqueue sets how fast all the others burn. */
+static unsigned int cf_check csched2_most_useful(const struct vcpu *v)
 {
-    return INT_MAX;
+    return 3 * csched2_base_weight(v);
 }
 
 static void csched2_set_weight(const struct sched_unit *unit,
@@ -46,7 +47,7 @@ void csched2_lend_weight(const struct domain *d)
     /* This keeps out csched2_dom_cntl(), the only other writer of weights. */
     read_lock_irqsave(&prv->lock, flags);
 
-    xenio_work_out_loans(d, csched2_base_weight, csched2_no_limit);
+    xenio_work_out_loans(d, csched2_base_weight, csched2_most_useful);
     for_each_vcpu ( d, v )
         csched2_set_weight(v->sched_unit,
                            csched2_base_weight(v) + xenio_vcpu(v)->loan);

@@ -4,7 +4,9 @@
  *
  * While any vCPU has a home, every vCPU that queues is watched. Once it has
  * queued for cosched-wait-us, and as often again after that, an idle CPU is
- * looked for, and either it or a vCPU in its way is sent there.
+ * looked for, and either it or a vCPU in its way is sent there. A vCPU with no
+ * home is also sent to an idle CPU if it keeps losing its own for shorter
+ * spells, as it does when I/O vCPUs have moved in beside it.
  *
  * The timer is lazy. It is set when a vCPU starts to queue and never stopped,
  * so a vCPU that wakes often sets it once per cosched-wait-us.
@@ -29,20 +31,22 @@ static void watch(struct vcpu *v, s_time_t deadline)
     struct xenio_vcpu *xv = xenio_vcpu(v);
 
     xv->watched = true;
+    xv->preempted = false;
+    xv->queued = v->runstate.time[RUNSTATE_runnable];
     if ( system_state == SYS_STATE_active )
         migrate_timer(&xv->wait_timer, v->processor);
     set_timer(&xv->wait_timer, deadline);
 }
 
-void xenio_runstate_changed(struct vcpu *v)
+void xenio_runstate_change(struct vcpu *v, int new_state)
 {
-    const struct xenio_vcpu *xv;
+    struct xenio_vcpu *xv;
 
     if ( is_idle_vcpu(v) )
     {
         cpumask_t *cpus = &busy[xenio_cpu_llc(v->vcpu_id)].cpus;
 
-        if ( v->runstate.state == RUNSTATE_running )
+        if ( new_state == RUNSTATE_running )
             cpumask_clear_cpu(v->vcpu_id, cpus);
         else
             cpumask_set_cpu(v->vcpu_id, cpus);
@@ -50,14 +54,14 @@ void xenio_runstate_changed(struct vcpu *v)
         return;
     }
 
-    if ( v->runstate.state != RUNSTATE_runnable )
+    if ( new_state != RUNSTATE_runnable || !xenio_confining )
         return;
 
     xv = xenio_vcpu(v);
-    if ( unlikely(xv->pushed) )
-        xenio_push_arrived(v);
-    if ( xenio_confining && !xv->watched )
+    if ( !xv->watched )
         watch(v, v->runstate.state_entry_time + bound());
+    if ( v->runstate.state == RUNSTATE_running )
+        xv->preempted = true;
 }
 
 bool xenio_has_idle_cpu(unsigned int llc, const cpumask_t *cpus)
@@ -122,13 +126,23 @@ static bool make_room(const cpumask_t *cpus, const cpumask_t *idle, bool homed)
     return false;
 }
 
+enum plight {
+    FINE,
+    DISPLACED,                  /* it has no home, and keeps being preempted */
+    OVERDUE,                    /* it has queued for too long */
+};
+
 /* Returns whether v was left queueing for a CPU that is being freed. */
-static bool relieve(struct vcpu *v)
+static bool relieve(struct vcpu *v, enum plight plight)
 {
     const cpumask_t *pool = cpupool_domain_master_cpumask(v->domain);
     unsigned int llc, cpu = ACCESS_ONCE(v->processor);
     bool homed = ACCESS_ONCE(v->sched_unit->xenio_hint);
     cpumask_t idle, near;
+
+    /* Credit2 parks a capped vCPU without changing its runstate. */
+    if ( plight == FINE || !vcpu_runnable(v) )
+        return false;
 
     cpumask_copy(&idle, pool);
     for ( llc = 0; llc < xenio_nr_llcs(); llc++ )
@@ -141,6 +155,13 @@ static bool relieve(struct vcpu *v)
     if ( send_to_idle(v, &idle, false) )
     {
         xenio_count(XENIO_COUNT_pushes, 1);
+        return false;
+    }
+
+    if ( plight == DISPLACED )
+    {
+        if ( send_to_idle(v, &idle, true) )
+            xenio_count(XENIO_COUNT_trades, 1);
         return false;
     }
 
@@ -175,21 +196,30 @@ static bool relieve(struct vcpu *v)
     return false;
 }
 
-/* Returns whether v has queued for too long. */
-static bool keep_watching(struct vcpu *v, s_time_t now)
+static enum plight keep_watching(struct vcpu *v, s_time_t now)
 {
+    struct xenio_vcpu *xv = xenio_vcpu(v);
     spinlock_t *lock = unit_schedule_lock_irq(v->sched_unit);
     s_time_t deadline = v->runstate.state_entry_time + bound();
     bool queueing = xenio_confining && v->runstate.state == RUNSTATE_runnable;
+    s_time_t running, queued;
+    enum plight plight = FINE;
+
+    xenio_runstate_times(v, now, &running, &queued);
+    if ( queueing && deadline <= now )
+        plight = OVERDUE;
+    else if ( xv->home == XENIO_NO_LLC && xv->preempted &&
+              queued - xv->queued >= bound() / 10 )
+        plight = DISPLACED;
 
     if ( queueing )
         watch(v, deadline > now ? deadline : now + bound());
     else
-        xenio_vcpu(v)->watched = false;
+        xv->watched = false;
 
     unit_schedule_unlock_irq(lock, v->sched_unit);
 
-    return queueing && deadline <= now;
+    return plight;
 }
 
 void cf_check xenio_wait_timer_fn(void *data)
@@ -211,7 +241,7 @@ void cf_check xenio_wait_timer_fn(void *data)
     v = d->vcpu[xv - d->xenio->vcpu];
     if ( xenio_pool_obstacle(d->cpupool) )
         xv->watched = false;
-    else if ( keep_watching(v, now) && relieve(v) )
+    else if ( relieve(v, keep_watching(v, now)) )
         set_timer(&xv->wait_timer, now + bound() / 4);
 
     xenio_leave();

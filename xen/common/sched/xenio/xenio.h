@@ -59,7 +59,9 @@ struct xenio_vcpu {
     unsigned int home;          /* the LLC that home_cpus was made for */
     bool away;                  /* let out of its home, to run sooner */
     bool pushed;                /* its hint is one CPU, until it gets there */
-    bool watched;               /* wait_timer is set */
+    bool watched;               /* wait_timer is set ... */
+    bool preempted;             /* ... and it has lost its CPU since */
+    s_time_t queued;            /* its time spent runnable, when that was */
     cpumask_t home_cpus;
     struct timer wait_timer;
     struct domain *domain;
@@ -149,7 +151,6 @@ bool xenio_confine(struct vcpu *v, unsigned int llc);
 void xenio_unconfine(struct vcpu *v);
 bool xenio_push(struct vcpu *v, unsigned int cpu);
 void xenio_let_out(struct vcpu *v);
-void xenio_push_arrived(struct vcpu *v);
 
 /* wait.c */
 extern bool xenio_confining;

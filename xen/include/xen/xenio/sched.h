@@ -13,14 +13,15 @@ void xenio_destroy_domain(struct domain *d);
 
 /* ld has bound to a port that rd offered it, as backends do. */
 void xenio_evtchn_bound(struct domain *ld, const struct domain *rd);
-/* ld has sent an event to a vCPU of rd, which may be ld itself. */
+/* ld has sent an event on such a port, or an IPI, to a vCPU of rd. */
 void xenio_evtchn_sent(const struct domain *ld, const struct domain *rd,
                        unsigned int vcpu_id);
 /* The current vCPU has mapped or copied a page that rd granted it. */
 void xenio_grant_used(const struct domain *rd);
 
-/* These two need the unit's scheduler lock, unless the unit is new. */
-void xenio_runstate_changed(struct vcpu *v);
+/* These need the unit's scheduler lock, unless the unit is new. */
+void xenio_runstate_change(struct vcpu *v, int new_state);
+void xenio_unit_moved(struct sched_unit *unit);
 void xenio_affinity_changed(struct sched_unit *unit);
 
 /* The unit has left its CPU. No scheduler lock may be held. */
