@@ -5,7 +5,7 @@ import shlex
 import socket
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,7 +18,7 @@ from . import images, qemu
 from .emulator import POLL_SECONDS, Emulator
 from .errors import DeadlineError, LabError
 from .logs import Logs
-from .machine import Guest, Machine
+from .machine import Guest, Job, Machine
 from .metering import HostMeter, MeterService
 from .options import Options
 
@@ -66,7 +66,7 @@ class Host(Machine):
         if options.meter:
             meter = Meter(built.plugin, scratch, options.llc_of_cpu, built.xen_symbols)
             self._cleanup.callback(meter.close)
-            self._meter = HostMeter(meter, self)
+            self._meter = HostMeter(meter, self, self.logs.directory)
             command += meter.qemu_arguments()
         say(f"Booting {options}")
         try:
@@ -95,12 +95,24 @@ class Host(Machine):
         """The far end of dom0's /dev/hvc1."""
         return self._emulator.shell
 
-    def guest(self, name: str, *lines: str, number: int | None = None) -> Guest:
-        """Start a guest and wait until it answers. `lines` replace defaults in its xl.cfg."""
+    def _create(self, name: str, lines: Sequence[str], number: int | None) -> tuple[Guest, Job]:
         if number is None:
             number, self._next_number = self._next_number, self._next_number + 1
-        self.succeed(shlex.join(["lab-guest", name, str(number), *lines]), GUEST_SECONDS)
-        return Guest(self._emulator, name, number, self)
+        job = self.start(shlex.join(["lab-guest", name, str(number), *lines]))
+        return Guest(self._emulator, name, number, self), job
+
+    def guest(self, name: str, *lines: str, number: int | None = None) -> Guest:
+        """Start a guest and wait until it answers. `lines` replace defaults in its xl.cfg."""
+        guest, job = self._create(name, lines, number)
+        job.succeed(GUEST_SECONDS)
+        return guest
+
+    def guests(self, names: Sequence[str], *lines: str) -> list[Guest]:
+        """Start several at once, which is quicker."""
+        starting = [self._create(name, lines, None) for name in names]
+        for _, job in starting:
+            job.succeed(GUEST_SECONDS)
+        return [guest for guest, _ in starting]
 
     def status(self) -> dict[str, Any]:
         """What `xenio status --json` says."""

@@ -14,7 +14,9 @@ from .machine import Machine
 
 
 class HostMeter:
-    def __init__(self, meter: Meter, dom0: Machine):
+    def __init__(self, meter: Meter, dom0: Machine, logs: Path):
+        """`logs` is dom0's /lab/logs."""
+        self._kallsyms = logs / "kallsyms"
         self._meter = meter
         self._dom0 = dom0
         self._symbols = ("", "")
@@ -23,10 +25,14 @@ class HostMeter:
         """Reading them takes seconds, and they change only with the modules."""
         modules = self._dom0.succeed("cut -d' ' -f1,2,6 /proc/modules")
         if modules != self._symbols[0]:
-            self._symbols = (modules, self._dom0.succeed("grep -i ' [tw] ' /proc/kallsyms"))
+            self._dom0.succeed("dd if=/proc/kallsyms of=/lab/logs/kallsyms obs=256K")
+            self._symbols = (modules, self._kallsyms.read_text())
+            self._kallsyms.unlink()
         return self._symbols[1]
 
     def start(self) -> None:
+        if not self._symbols[0]:
+            self._dom0_symbols()  # while the host is still quick
         try:
             self._meter.start()
         except MeterError as error:

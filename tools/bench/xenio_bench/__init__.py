@@ -1,0 +1,1 @@
+"""Compares xenio with stock Xen in the lab."""

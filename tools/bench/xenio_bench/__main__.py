@@ -1,0 +1,65 @@
+"""`make demo` and `make bench`."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+import time
+
+from xenio_build.config import BUILD
+from xenio_build.steps import say, write_if_changed
+from xenio_lab import LabError
+from xenio_lab.options import SCHEDULERS
+
+from . import demo
+from .results import FORMAT_VERSION, LEGEND, Comparison
+from .scenarios import SCENARIOS
+
+PAIRS = 5
+
+
+def _chosen(variable: str, choices: list[str]) -> list[str]:
+    names = os.environ.get(variable, "").replace(",", " ").split()
+    for name in names:
+        if name not in choices:
+            raise LabError(f"{variable}={name} is not one of {', '.join(choices)}")
+    return names or choices
+
+
+def _bench() -> None:
+    names = _chosen("ONLY", [scenario.name for scenario in SCENARIOS])
+    schedulers = _chosen("SCHED", list(SCHEDULERS))
+    stem = BUILD / "bench" / time.strftime("%Y%m%d-%H%M%S")
+    results: list[Comparison] = []
+    report = ""
+    for scenario in (each for each in SCENARIOS if each.name in names):
+        for sched in schedulers:
+            results += scenario.run(sched, PAIRS)
+            # Written as it goes, so that an interruption loses one scenario at most.
+            stored = {"version": FORMAT_VERSION, "results": [each.to_json() for each in results]}
+            report = "\n\n".join([*(each.table(intervals=True) for each in results), LEGEND]) + "\n"
+            write_if_changed(stem.with_suffix(".json"), json.dumps(stored, indent=1).encode())
+            write_if_changed(stem.with_suffix(".txt"), report.encode())
+    print(f"\nMedians and ranges of {PAIRS} runs each.\n\n{report}", end="", flush=True)
+    say(f"this report is {stem}.txt, and each run's figures are in {stem.name}.json")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="xenio_bench", description=__doc__)
+    parser.add_argument("command", choices=("demo", "run"))
+    command = demo.run if parser.parse_args().command == "demo" else _bench
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        command()
+    except LabError as error:
+        say(str(error))
+        return 1
+    except KeyboardInterrupt:
+        say("interrupted")
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

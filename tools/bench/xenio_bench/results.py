@@ -1,0 +1,82 @@
+"""Runs of two contenders, and how they compare."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from .workloads import Figures
+
+FORMAT_VERSION = 1
+
+# Each figure's label, and how it is obtained.
+FIGURES = {
+    "host_instructions": ("Xen + dom0 instructions", "counted"),
+    "spinning": ("  of which spinning", "counted"),
+    "bridge_instructions": ("bridge instructions", "counted"),
+    "cross_llc_lines": ("cross-LLC lines", "modelled"),
+    "modelled_cycles": ("cycles", "modelled"),
+    "throughput": ("throughput, Mb/s", "emulated"),
+    "p99_round_trip": ("p99 round trip, ms", "emulated"),
+    "neighbours_cpu": ("neighbours' CPU time, %", "emulated"),
+    "dom0_cpu": ("dom0's CPU time, %", "emulated"),
+    "flooder_cpu": ("the flooder's CPU time, %", "emulated"),
+    "idle_while_queueing": ("a CPU idles while one queues, % of the time", "emulated"),
+}
+LEGEND = """\
+counted:  by the meter, per delivered frame
+modelled: by the meter's model of the LLCs, per frame; cycles are all instructions + 400 a miss
+emulated: timed in QEMU without KVM; it says nothing of speed on hardware"""
+
+# Student's t for a two-sided 95% interval, by degrees of freedom. More use the last.
+T95 = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
+
+
+def ratio_interval(before: Sequence[float], after: Sequence[float]) -> tuple[float, float] | None:
+    """The 95% interval of the geometric mean of paired ratios, where there can be one."""
+    if len(before) < 2 or min(*before, *after) <= 0:
+        return None
+    logs = [math.log(new / old) for old, new in zip(before, after, strict=True)]
+    margin = T95[min(len(logs) - 1, len(T95)) - 1] * statistics.stdev(logs) / len(logs) ** 0.5
+    return math.exp(statistics.mean(logs) - margin), math.exp(statistics.mean(logs) + margin)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+
+
+@dataclass
+class Comparison:
+    scenario: str
+    sched: str
+    title: str
+    contenders: tuple[str, str]
+    runs: tuple[list[Figures], list[Figures]] = field(default_factory=lambda: ([], []))
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def table(self, intervals: bool) -> str:
+        """Medians and their ratio. With `intervals`, ranges too, and the ratio's interval."""
+        rows = [["", *self.contenders, "ratio", *["95% interval"] * intervals, ""]]
+        for figure in self.runs[0][0]:
+            before, after = ([run[figure] for run in runs] for runs in self.runs)
+            old, new = statistics.median(before), statistics.median(after)
+            row = [FIGURES[figure][0], _number(old), _number(new)]
+            row.append(f"{new / old:.2f}" if old else "-")
+            if intervals:
+                for column, values in ((1, before), (2, after)):
+                    row[column] += f" ({_number(min(values))} to {_number(max(values))})"
+                interval = ratio_interval(before, after)
+                row.append("{:.2f} to {:.2f}".format(*interval) if interval else "-")
+            rows.append([*row, FIGURES[figure][1]])
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            "  ".join(
+                cell.ljust(width) if index in (0, len(row) - 1) else cell.rjust(width)
+                for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+            )
+            for row in rows
+        ]
+        return "\n".join([f"{self.title}, {self.sched}", *(f"  {line}".rstrip() for line in lines)])

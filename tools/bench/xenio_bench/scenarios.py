@@ -1,0 +1,180 @@
+"""What `make bench` measures. docs/results.md gives the method of each."""
+
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+
+from xenio_build.steps import say
+from xenio_lab import Guest, Host, LabError, Options, loads, xentrace
+from xenio_lab.options import SHAPES
+
+from . import workloads
+from .results import Comparison
+from .workloads import Figures
+
+TIMED_SECONDS = 10
+WARM_UP_SECONDS = 2
+GUEST_MEMORY = "memory=192"
+# xenio's default cosched-wait-us, and a quarter more for a trade of places.
+WAIT_GRACE = 0.00625
+
+Measure = Callable[[Host, Sequence[Guest]], Figures]
+
+
+def alternate(pairs: int) -> list[int]:
+    """0 1 1 0 0 1 ...: each goes first in turn, and neighbours can share a boot."""
+    return [side for pair in range(pairs) for side in ((0, 1), (1, 0))[pair % 2]]
+
+
+def stream_beside_neighbours(host: Host, guests: Sequence[Guest]) -> Figures:
+    guest, *neighbours = guests
+    with loads.spinning(host, neighbours):
+        seconds = TIMED_SECONDS + WARM_UP_SECONDS
+        stream = workloads.start_tcp(host, guest, f"-t {seconds} -O {WARM_UP_SECONDS}")
+        pings = host.outside.start(
+            f"sleep {WARM_UP_SECONDS}; ping -i 0.02 -w {seconds} {guest.address}"
+        )
+        use = loads.cpu_use(host, TIMED_SECONDS)
+        speed = workloads.received(stream)["bits_per_second"] / 1e6
+        trips = sorted(map(float, re.findall(r"time=([\d.]+) ms", pings.wait().out)))
+    if not trips:
+        raise LabError(f"{guest.name} answered no ping")
+    return {
+        "throughput": speed,
+        "p99_round_trip": trips[math.ceil(0.99 * len(trips)) - 1],
+        "neighbours_cpu": 100 * sum(use[each.name] for each in neighbours),
+        "dom0_cpu": 100 * use["dom0"],
+    }
+
+
+def event_flood(host: Host, guests: Sequence[Guest]) -> Figures:
+    flooder, *neighbours = guests
+    with flooder.start(loads.FLOOD_EVENTS) as flood:
+        host.wait_until(lambda: "flooding" in flood.out)
+        with loads.spinning(host, neighbours):
+            use = loads.cpu_use(host, TIMED_SECONDS)
+    return {
+        "flooder_cpu": 100 * use[flooder.name],
+        "neighbours_cpu": 100 * sum(use[each.name] for each in neighbours),
+    }
+
+
+def streams_traced(host: Host, guests: Sequence[Guest]) -> Figures:
+    with ExitStack() as streams:
+        for guest in guests:
+            streams.enter_context(host.outside.stream_to(guest, "-l 16K"))
+        records = xentrace.record(host, xentrace.RUNSTATE_MASK, 3)
+    host.outside.succeed(f"sleep {WARM_UP_SECONDS}")  # for the servers to notice the end
+    return {"idle_while_queueing": 100 * xentrace.idle_while_queueing(records, WAIT_GRACE)}
+
+
+def streams_metered(host: Host, guests: Sequence[Guest]) -> Figures:
+    return workloads.per_frame(host, partial(workloads.tcp_in, host, guests))
+
+
+def _start_guests(host: Host, count: int) -> list[Guest]:
+    return host.guests([f"guest{number}" for number in range(count)], GUEST_MEMORY)
+
+
+@dataclass(frozen=True)
+class Switch:
+    """xenio with a setting off against xenio with it on, in one boot."""
+
+    name: str
+    title: str
+    options: Options
+    setting: str
+    guests: int
+    measure: Measure
+
+    def run(self, sched: str, pairs: int) -> Iterator[Comparison]:
+        values = (f"{self.setting}=off", f"{self.setting}=on")
+        result = Comparison(self.name, sched, self.title, values)
+        with Host(replace(self.options, sched=sched)) as host:
+            guests = _start_guests(host, self.guests)
+            workloads.warm_up(host, guests[:1])
+            for side in alternate(pairs):
+                say(f"  {self.name}, {values[side]}, run {len(result.runs[side]) + 1} of {pairs}")
+                host.succeed(f"xenio set {values[side]}")
+                result.runs[side].append(self.measure(host, guests))
+            host.check_consoles()
+        yield result
+
+
+@dataclass(frozen=True)
+class AgainstStock:
+    """Stock Xen against xenio. Timed measures come first, as the meter slows a host for good."""
+
+    name: str
+    options: Options
+    guests: int
+    timed: Sequence[tuple[str, Measure]]
+    metered: tuple[str, Measure]
+    alternating: bool = True
+    """Otherwise each contender boots once, for all of its runs."""
+
+    def _boots(self, pairs: int) -> list[tuple[int, int]]:
+        """Each boot's contender, and how many runs it makes."""
+        order = alternate(pairs) if self.alternating else sorted(alternate(pairs))
+        return [(side, len(list(runs))) for side, runs in itertools.groupby(order)]
+
+    def run(self, sched: str, pairs: int) -> Iterator[Comparison]:
+        measures = [*self.timed, self.metered]
+        results = [Comparison(self.name, sched, title, ("stock", "xenio")) for title, _ in measures]
+        for side, runs in self._boots(pairs):
+            with Host(replace(self.options, sched=sched, stock=not side, meter=True)) as host:
+                guests = _start_guests(host, self.guests)
+                for result, (title, measure) in zip(results, measures, strict=True):
+                    if result is results[-1]:
+                        host.meter.start()
+                        workloads.warm_up(host, guests)
+                    for _ in range(runs):
+                        say(f"  {title}, run {len(result.runs[side]) + 1} of {pairs}")
+                        result.runs[side].append(measure(host, guests))
+                host.check_consoles()
+        yield from results
+
+
+SCENARIOS: list[Switch | AgainstStock] = [
+    Switch(
+        "steal",
+        "A stream beside three busy guests on two CPUs",
+        Options(llcs=1, dom0_vcpus=4),
+        "steal",
+        4,
+        stream_beside_neighbours,
+    ),
+    Switch(
+        "neighbours",
+        "A stream beside three busy guests on four CPUs",
+        Options(xen_args="steal=off"),
+        "cosched",
+        4,
+        stream_beside_neighbours,
+    ),
+    AgainstStock(
+        "crowd",
+        Options(),
+        6,
+        [
+            ("An event flood beside five busy guests", event_flood),
+            ("Six streams, traced", streams_traced),
+        ],
+        ("Six streams", streams_metered),
+    ),
+    *(
+        AgainstStock(
+            shape,
+            Options(host=shape),
+            1,
+            [],
+            (f"TCP into a guest on the {shape} host", streams_metered),
+            alternating=False,
+        )
+        for shape in SHAPES
+    ),
+]

@@ -1,0 +1,63 @@
+"""Traffic from the host beyond the NIC, and what it costs."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+
+from xenio_lab import Guest, Host, Job, LabError
+
+Figures = dict[str, float]
+
+TCP_FRAME_BYTES = 1448
+STREAM_MEBIBYTES = 60
+PINGS = 2000
+TIMEOUT = 600
+
+
+def start_tcp(host: Host, guest: Guest, extent: str) -> Job:
+    return host.outside.start(f"iperf3 -c {guest.address} -l 16K --json {extent}")
+
+
+def received(job: Job) -> dict[str, float]:
+    """iperf3's summary of what its server took in."""
+    report = json.loads(job.succeed(TIMEOUT))
+    if "error" in report:
+        raise LabError(f"{job.title}: {report['error']}")
+    return dict(report["end"]["sum_received"])
+
+
+def throughput(host: Host, guest: Guest, seconds: int) -> float:
+    """Mb/s of TCP into a guest."""
+    return received(start_tcp(host, guest, f"-t {seconds}"))["bits_per_second"] / 1e6
+
+
+def tcp_in(host: Host, guests: Sequence[Guest]) -> float:
+    """Send a fixed amount, divided among the guests. Returns the frames delivered."""
+    jobs = [start_tcp(host, guest, f"-n {STREAM_MEBIBYTES // len(guests)}M") for guest in guests]
+    return sum(received(job)["bytes"] for job in jobs) / TCP_FRAME_BYTES
+
+
+def warm_up(host: Host, guests: Sequence[Guest]) -> None:
+    for job in [start_tcp(host, guest, "-t 2") for guest in guests]:
+        received(job)
+
+
+def ping(host: Host, guest: Guest) -> float:
+    """Flood-ping a guest. Returns the frames forwarded, two a round trip."""
+    summary = host.outside.succeed(f"ping -q -f -c {PINGS} {guest.address}", TIMEOUT)
+    return sum(map(int, re.findall(r"(\d+) (?:packets transmitted|received)", summary)))
+
+
+def per_frame(host: Host, workload: Callable[[], float]) -> Figures:
+    """Meter a workload that returns its number of frames."""
+    host.meter.start()
+    frames = workload()
+    report = host.meter.stop()
+    everything, on_host = report.total(), report.total("xen", "dom0")
+    return {
+        "host_instructions": on_host.instructions / frames,
+        "spinning": on_host.spinning / frames,
+        "bridge_instructions": report.total("dom0", module="bridge").instructions / frames,
+        "cross_llc_lines": everything.cross_llc / frames,
+        "modelled_cycles": everything.cycles / frames,
+    }
