@@ -114,9 +114,9 @@ static struct xenio_node **sample_domain(const struct domain *d, s_time_t now,
         s_time_t running, runnable;
 
         xenio_runstate_times(v, now, &running, &runnable);
-        node->ran = load_since(&xv->seen_running, running, elapsed);
-        xv->idle = node->ran + load_since(&xv->seen_runnable, runnable,
-                                          elapsed) < IDLE_LOAD;
+        /* Queueing counts, or a crowded home would hide the need for more. */
+        node->ran = load_since(&xv->seen_demand, running + runnable, elapsed);
+        xv->idle = node->ran < IDLE_LOAD;
         node->sent = sent - xv->seen_sent;
         xv->seen_sent = sent;
 

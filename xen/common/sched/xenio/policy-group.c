@@ -185,7 +185,8 @@ void xenio_form_groups(struct xenio_plan *plan)
                 continue;
             }
 
-            rank = 2 * fls(link->weight) + (link->joined ? 3 : 0);
+            rank = 2 * fls(min(link->weight, XENIO_ONE_CPU)) +
+                   (link->joined ? 3 : 0);
             ASSERT(rank < RANKS);
             link->next = ranks[rank];
             ranks[rank] = link;

@@ -75,7 +75,7 @@ struct xenio_node {
     uint16_t domid, vcpu;
     uint64_t allowed;           /* LLCs that may be its home */
     unsigned int llc;           /* where it last ran */
-    unsigned int ran;           /* its load in this period */
+    unsigned int ran;           /* running or queueing, in this period */
     unsigned int sent;          /* signals, to anyone */
     struct xenio_link links[XENIO_LINKS];
 

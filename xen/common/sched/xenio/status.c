@@ -27,6 +27,7 @@ static const char *const counter_names[XENIO_NR_COUNTERS] = {
     [XENIO_COUNT_homes] = "homes",
     [XENIO_COUNT_moves] = "moves",
     [XENIO_COUNT_trades] = "trades",
+    [XENIO_COUNT_turns] = "turns",
     [XENIO_COUNT_spills] = "spills",
     [XENIO_COUNT_returns] = "returns",
     [XENIO_COUNT_pushes] = "pushes",

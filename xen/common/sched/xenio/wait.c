@@ -1,18 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Locality gives way to capacity.
+ * The bound on queueing.
  *
  * While any vCPU has a home, every vCPU that queues is watched. Once it has
  * queued for cosched-wait-us, and as often again after that, an idle CPU is
- * looked for, and either it or a vCPU in its way is sent there. A vCPU with no
- * home is also sent to an idle CPU if it keeps losing its own for shorter
- * spells, as it does when I/O vCPUs have moved in beside it.
+ * looked for. If there is one, the vCPU gets to run: it or a vCPU in its way
+ * goes there. vCPUs that share a home take turns instead. The policy has found
+ * that they fit, and would otherwise see them bounce between LLCs.
+ *
+ * A vCPU that has no home, or that never sleeps, also leaves for an idle CPU if
+ * it keeps losing its own for shorter spells.
  *
  * The timer is lazy. It is set when a vCPU starts to queue and never stopped,
  * so a vCPU that wakes often sets it once per cosched-wait-us.
  */
 
+#include <xen/softirq.h>
+
 #include "xenio.h"
+
+/* A vCPU that stays awake for this long needs CPU more than locality. */
+#define CPU_BOUND       SECONDS(1)
 
 bool __read_mostly xenio_confining;
 
@@ -54,19 +62,27 @@ void xenio_runstate_change(struct vcpu *v, int new_state)
         return;
     }
 
-    if ( new_state != RUNSTATE_runnable || !xenio_confining )
+    if ( new_state != RUNSTATE_runnable )
         return;
 
     xv = xenio_vcpu(v);
+    if ( v->runstate.state == RUNSTATE_blocked )
+        xv->woke = v->runstate.state_entry_time;
+
+    if ( !xenio_confining )
+        return;
+
     if ( !xv->watched )
         watch(v, v->runstate.state_entry_time + bound());
     if ( v->runstate.state == RUNSTATE_running )
         xv->preempted = true;
 }
 
-bool xenio_has_idle_cpu(unsigned int llc, const cpumask_t *cpus)
+static bool needs_locality(const struct vcpu *v, s_time_t now)
 {
-    return !cpumask_subset(cpus, &busy[llc].cpus);
+    const struct xenio_vcpu *xv = xenio_vcpu(v);
+
+    return xv->home != XENIO_NO_LLC && !xv->away && now - xv->woke < CPU_BOUND;
 }
 
 /* The best of some idle CPUs: one whose whole core is idle, if there is one. */
@@ -126,14 +142,34 @@ static bool make_room(const cpumask_t *cpus, const cpumask_t *idle, bool homed)
     return false;
 }
 
+/* Have whoever runs on a CPU yield it, if that one is at home too. */
+static bool take_turn(unsigned int cpu)
+{
+    spinlock_t *lock = pcpu_schedule_lock_irq(cpu);
+    struct sched_unit *unit = curr_on_cpu(cpu);
+    bool yield = !is_idle_unit(unit) && unit->xenio_hint;
+
+    if ( yield )
+    {
+        TRACE_4D(TRC_XENIO_TURN, unit->domain->domain_id, unit->unit_id, cpu,
+                 0);
+        sched_yield(get_sched_res(cpu)->scheduler, unit);
+        cpu_raise_softirq(cpu, SCHEDULE_SOFTIRQ);
+    }
+
+    pcpu_schedule_unlock_irq(lock, cpu);
+
+    return yield;
+}
+
 enum plight {
     FINE,
-    DISPLACED,                  /* it has no home, and keeps being preempted */
+    DISPLACED,                  /* it keeps being preempted */
     OVERDUE,                    /* it has queued for too long */
 };
 
 /* Returns whether v was left queueing for a CPU that is being freed. */
-static bool relieve(struct vcpu *v, enum plight plight)
+static bool relieve(struct vcpu *v, enum plight plight, s_time_t now)
 {
     const cpumask_t *pool = cpupool_domain_master_cpumask(v->domain);
     unsigned int llc, cpu = ACCESS_ONCE(v->processor);
@@ -149,7 +185,8 @@ static bool relieve(struct vcpu *v, enum plight plight)
         cpumask_andnot(&idle, &idle, &busy[llc].cpus);
 
     /* If its own CPU is idle, that CPU is on its way to run it. */
-    if ( cpumask_empty(&idle) || cpumask_test_cpu(cpu, &idle) )
+    if ( cpumask_empty(&idle) || cpumask_test_cpu(cpu, &idle) ||
+         !cpumask_test_cpu(cpu, pool) )
         return false;
 
     if ( send_to_idle(v, &idle, false) )
@@ -161,7 +198,7 @@ static bool relieve(struct vcpu *v, enum plight plight)
     if ( plight == DISPLACED )
     {
         if ( send_to_idle(v, &idle, true) )
-            xenio_count(XENIO_COUNT_trades, 1);
+            xenio_count(homed ? XENIO_COUNT_spills : XENIO_COUNT_trades, 1);
         return false;
     }
 
@@ -171,6 +208,12 @@ static bool relieve(struct vcpu *v, enum plight plight)
     if ( homed && make_room(&near, &idle, false) )
     {
         xenio_count(XENIO_COUNT_trades, 1);
+        return true;
+    }
+
+    if ( needs_locality(v, now) && take_turn(cpu) )
+    {
+        xenio_count(XENIO_COUNT_turns, 1);
         return true;
     }
 
@@ -208,7 +251,7 @@ static enum plight keep_watching(struct vcpu *v, s_time_t now)
     xenio_runstate_times(v, now, &running, &queued);
     if ( queueing && deadline <= now )
         plight = OVERDUE;
-    else if ( xv->home == XENIO_NO_LLC && xv->preempted &&
+    else if ( xv->preempted && !needs_locality(v, now) &&
               queued - xv->queued >= bound() / 10 )
         plight = DISPLACED;
 
@@ -241,7 +284,7 @@ void cf_check xenio_wait_timer_fn(void *data)
     v = d->vcpu[xv - d->xenio->vcpu];
     if ( xenio_pool_obstacle(d->cpupool) )
         xv->watched = false;
-    else if ( relieve(v, keep_watching(v, now)) )
+    else if ( relieve(v, keep_watching(v, now), now) )
         set_timer(&xv->wait_timer, now + bound() / 4);
 
     xenio_leave();

@@ -62,6 +62,7 @@ struct xenio_vcpu {
     bool watched;               /* wait_timer is set ... */
     bool preempted;             /* ... and it has lost its CPU since */
     s_time_t queued;            /* its time spent runnable, when that was */
+    s_time_t woke;              /* when it last stopped sleeping */
     cpumask_t home_cpus;
     struct timer wait_timer;
     struct domain *domain;
@@ -69,7 +70,7 @@ struct xenio_vcpu {
     /* The planner's. */
     struct xenio_node node __cacheline_aligned;
     uint32_t seen_signals[XENIO_LINKS], seen_sent;
-    s_time_t seen_running, seen_runnable;
+    s_time_t seen_demand;
     bool planned;               /* it is in the plan being made */
     bool linked[XENIO_LINKS];   /* which of its slots are */
     unsigned int announced;     /* its home, as last traced */
@@ -155,7 +156,6 @@ void xenio_let_out(struct vcpu *v);
 /* wait.c */
 extern bool xenio_confining;
 void cf_check xenio_wait_timer_fn(void *data);
-bool xenio_has_idle_cpu(unsigned int llc, const cpumask_t *cpus);
 
 /* steal.c, and its adapter in credit2 */
 void xenio_assign_roles(struct domain *d);
@@ -172,6 +172,7 @@ enum xenio_counter {
     XENIO_COUNT_homes,
     XENIO_COUNT_moves,
     XENIO_COUNT_trades,
+    XENIO_COUNT_turns,
     XENIO_COUNT_spills,
     XENIO_COUNT_returns,
     XENIO_COUNT_pushes,
@@ -194,5 +195,6 @@ static inline void xenio_count(unsigned int counter, unsigned long amount)
 #define TRC_XENIO_MOVE      TRC_SCHED_CLASS_EVT(XENIO, 3) /* old CPU, LLC */
 #define TRC_XENIO_PUSH      TRC_SCHED_CLASS_EVT(XENIO, 4) /* old, new CPU */
 #define TRC_XENIO_LOAN      TRC_SCHED_CLASS_EVT(XENIO, 5) /* amount, 0 */
+#define TRC_XENIO_TURN      TRC_SCHED_CLASS_EVT(XENIO, 6) /* CPU, 0 */
 
 #endif /* __XENIO_XENIO_H__ */
