@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,6 +79,16 @@ def overlay() -> Tree:
     return read_tree(ROOT / "xen", "xen/", lambda path: path.startswith("patches/"))
 
 
+def _configure(step: Step, directory: Path, kconfig: bytes, env: Mapping[str, str]) -> None:
+    """Only when the choices change, since configuring makes every object stale."""
+    chosen, config = directory / ".config.chosen", directory / ".config"
+    if not (config.exists() and chosen.exists() and chosen.read_bytes() == kconfig):
+        chosen.unlink(missing_ok=True)
+        config.write_bytes(kconfig)
+        step.run(["make", JOBS, "olddefconfig"], directory, env)
+        write_if_changed(chosen, kconfig)
+
+
 def build(stock: bool = False, debug: bool = False) -> Hypervisor:
     tree, source = upstream()
     env = {"DEB_VERSION": source, "DEB_MAINTAINER": "", "GIT": "/bin/false"}
@@ -101,9 +112,8 @@ def build(stock: bool = False, debug: bool = False) -> Hypervisor:
     if step.needed:
         with step:
             write_tree(tree, xen.directory)
-            (xen.directory / "xen/.config").write_bytes(kconfig)
-            for target in ("olddefconfig", "build"):
-                step.run(["make", JOBS, target], xen.directory / "xen", env)
+            _configure(step, xen.directory / "xen", kconfig, env)
+            step.run(["make", JOBS, "build"], xen.directory / "xen", env)
     return xen
 
 
