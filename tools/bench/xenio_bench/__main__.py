@@ -6,10 +6,11 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Sequence
 
 from xenio_build.config import BUILD
 from xenio_build.steps import say, write_if_changed
-from xenio_lab import LabError
+from xenio_lab import LabError, Options
 from xenio_lab.options import SCHEDULERS
 
 from . import demo
@@ -19,21 +20,25 @@ from .scenarios import SCENARIOS
 PAIRS = 5
 
 
-def _chosen(variable: str, choices: list[str]) -> list[str]:
+def _chosen(variable: str, choices: Sequence[str]) -> list[str]:
     names = os.environ.get(variable, "").replace(",", " ").split()
     for name in names:
         if name not in choices:
             raise LabError(f"{variable}={name} is not one of {', '.join(choices)}")
-    return names or choices
+    return names
+
+
+def _demo() -> None:
+    demo.run(_chosen("SCHED", SCHEDULERS) or [Options.sched])
 
 
 def _bench() -> None:
     names = _chosen("ONLY", [scenario.name for scenario in SCENARIOS])
-    schedulers = _chosen("SCHED", list(SCHEDULERS))
+    schedulers = _chosen("SCHED", SCHEDULERS) or SCHEDULERS
     stem = BUILD / "bench" / time.strftime("%Y%m%d-%H%M%S")
     results: list[Comparison] = []
     report = ""
-    for scenario in (each for each in SCENARIOS if each.name in names):
+    for scenario in (each for each in SCENARIOS if not names or each.name in names):
         for sched in schedulers:
             results += scenario.run(sched, PAIRS)
             # Written as it goes, so that an interruption loses one scenario at most.
@@ -48,7 +53,7 @@ def _bench() -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="xenio_bench", description=__doc__)
     parser.add_argument("command", choices=("demo", "run"))
-    command = demo.run if parser.parse_args().command == "demo" else _bench
+    command = _demo if parser.parse_args().command == "demo" else _bench
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         command()

@@ -1,19 +1,20 @@
-"""`make demo`: the same traffic through stock Xen and xenio, under each scheduler."""
+"""`make demo`: the same traffic through stock Xen and xenio."""
+
+from collections.abc import Sequence
 
 from xenio_build.steps import say
 from xenio_lab import Host, Options
-from xenio_lab.options import SCHEDULERS
 
 from . import workloads
 from .results import LEGEND, Comparison
 from .workloads import Figures
 
-RUNS = 3
 TIMED_SECONDS = 4
+TITLES = ("TCP into a guest", "Ping to a guest")
 
 
-def _measure(options: Options) -> tuple[list[Figures], list[Figures]]:
-    """Runs of TCP and of ping."""
+def _measure(options: Options) -> tuple[Figures, Figures]:
+    """The figures of TCP, and of ping."""
     with Host(options) as host:
         say("  starting a guest with xl")
         web = host.guest("web")
@@ -23,22 +24,19 @@ def _measure(options: Options) -> tuple[list[Figures], list[Figures]]:
         say("  metering TCP and ping")
         host.meter.start()
         workloads.warm_up(host, [web])
-        tcp = [
-            workloads.per_frame(host, lambda: workloads.tcp_in(host, [web])) for _ in range(RUNS)
-        ]
+        tcp = workloads.per_frame(host, lambda: workloads.tcp_in(host, [web]))
         ping = workloads.per_frame(host, lambda: workloads.ping(host, web))
         host.check_consoles()
-    return [{**run, "throughput": speed} for run in tcp], [ping]
+    return {**tcp, "throughput": speed}, ping
 
 
-def run() -> None:
+def run(schedulers: Sequence[str]) -> None:
     tables = []
-    for sched in SCHEDULERS:
-        stock, xenio = (
-            _measure(Options(stock=stock, sched=sched, meter=True)) for stock in (True, False)
-        )
-        for index, title in enumerate(("TCP into a guest", "Ping to a guest")):
-            runs = (stock[index], xenio[index])
-            tables.append(Comparison("demo", sched, title, ("stock", "xenio"), runs).table(False))
-    print("\nTwo LLCs of two CPUs, nothing pinned, traffic from a host beyond the NIC.\n")
+    for sched in schedulers:
+        stock = _measure(Options(stock=True, sched=sched, meter=True))
+        xenio = _measure(Options(sched=sched, meter=True))
+        for title, old, new in zip(TITLES, stock, xenio, strict=True):
+            result = Comparison("demo", sched, title, ("stock", "xenio"), ([old], [new]))
+            tables.append(result.table(intervals=False))
+    print("\nPer frame, from a host beyond the NIC; two LLCs of two CPUs; nothing pinned.\n")
     print(*tables, LEGEND, sep="\n\n")
