@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from xenio_lab import Guest, Host, Job, LabError
+from xenio_lab.machine import RETRYING
 
 Figures = dict[str, float]
 
@@ -15,14 +16,17 @@ TIMEOUT = 600
 
 
 def start_tcp(host: Host, guest: Guest, extent: str) -> Job:
-    return host.outside.start(f"iperf3 -c {guest.address} -l 16K --json {extent}")
+    return host.outside.iperf3(guest, f"-l 16K --json {extent}")
 
 
 def received(job: Job) -> dict[str, float]:
     """iperf3's summary of what its server took in."""
-    report = json.loads(job.succeed(TIMEOUT))
+    output = job.succeed(TIMEOUT).rpartition(RETRYING)[2]
+    if not output.strip():
+        raise LabError(f"iperf3 was turned away each time:\n{job.out[-500:]}")
+    report, _ = json.JSONDecoder().raw_decode(output.lstrip())
     if "error" in report:
-        raise LabError(f"{job.title}: {report['error']}")
+        raise LabError(f"iperf3: {report['error']}")
     return dict(report["end"]["sum_received"])
 
 

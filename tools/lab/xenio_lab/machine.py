@@ -15,6 +15,7 @@ from .emulator import POLL_SECONDS, Emulator
 from .errors import CommandError, DeadlineError, LabError
 
 TIMEOUT = 120.0
+RETRYING = "(trying again)"
 
 
 @dataclass(frozen=True)
@@ -133,13 +134,20 @@ class Machine:
         listening = f"grep -qs ':{port:04X} [0:]* 0A' /proc/net/tcp /proc/net/tcp6"
         self.succeed(f"until {listening}; do sleep 0.1; done", timeout)
 
+    def iperf3(self, server: "Machine", options: str) -> Job:
+        """Start an iperf3 client. Its output says how it went; RETRYING ends each failed try."""
+        # A server turns clients away for a moment after each one has left.
+        return self.start(f"""
+            for try in $(seq 50); do
+                {{ said=$(iperf3 -c {server.address} {options} 2>&1 | tee /dev/fd/3); }} 3>&1
+                [[ $said =~ "Connection refused"|"is busy"|"control message" ]] || exit 0
+                sleep 0.2; echo "{RETRYING}"
+            done""")
+
     @contextmanager
     def stream_to(self, other: "Machine", options: str = "") -> Iterator[Job]:
         """Keep a TCP stream flowing to a machine's iperf3 server. `options` are iperf3's."""
-        client = f"iperf3 -c {other.address} -t 0 -i 0 --forceflush {options}"
-        # The server turns clients away until it has noticed that the last one left.
-        retry = f"while {client} 2>&1 | tee /dev/stderr | grep -q 'is busy'; do sleep 0.5; done"
-        with self.start(f"exec 2>&1; {retry}") as job:
+        with self.iperf3(other, f"-t 0 -i 0 --forceflush {options}") as job:
             deadline = time.monotonic() + TIMEOUT
             while "connected to" not in job.out:
                 self._emulator.check()
