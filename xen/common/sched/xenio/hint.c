@@ -182,6 +182,8 @@ bool xenio_confine(struct vcpu *v, unsigned int llc)
 
         return go_home(v, lock);
     }
+    else if ( xv->away && !xv->pushed && xenio_has_idle_cpu(llc, &cpus) )
+        return go_home(v, lock);
 
     unit_schedule_unlock_irq(lock, unit);
 

@@ -8,8 +8,8 @@
  * goes there. vCPUs that share a home take turns instead. The policy has found
  * that they fit, and would otherwise see them bounce between LLCs.
  *
- * A vCPU that has no home, or that never sleeps, also leaves for an idle CPU if
- * it keeps losing its own for shorter spells.
+ * A vCPU with no home also leaves for an idle CPU if it keeps losing its own for
+ * shorter spells, as it does when I/O vCPUs have moved in beside it.
  *
  * The timer is lazy. It is set when a vCPU starts to queue and never stopped,
  * so a vCPU that wakes often sets it once per cosched-wait-us.
@@ -18,9 +18,6 @@
 #include <xen/softirq.h>
 
 #include "xenio.h"
-
-/* A vCPU that stays awake for this long needs CPU more than locality. */
-#define CPU_BOUND       SECONDS(1)
 
 bool __read_mostly xenio_confining;
 
@@ -62,27 +59,19 @@ void xenio_runstate_change(struct vcpu *v, int new_state)
         return;
     }
 
-    if ( new_state != RUNSTATE_runnable )
+    if ( new_state != RUNSTATE_runnable || !xenio_confining )
         return;
 
     xv = xenio_vcpu(v);
-    if ( v->runstate.state == RUNSTATE_blocked )
-        xv->woke = v->runstate.state_entry_time;
-
-    if ( !xenio_confining )
-        return;
-
     if ( !xv->watched )
         watch(v, v->runstate.state_entry_time + bound());
     if ( v->runstate.state == RUNSTATE_running )
         xv->preempted = true;
 }
 
-static bool needs_locality(const struct vcpu *v, s_time_t now)
+bool xenio_has_idle_cpu(unsigned int llc, const cpumask_t *cpus)
 {
-    const struct xenio_vcpu *xv = xenio_vcpu(v);
-
-    return xv->home != XENIO_NO_LLC && !xv->away && now - xv->woke < CPU_BOUND;
+    return !cpumask_subset(cpus, &busy[llc].cpus);
 }
 
 /* The best of some idle CPUs: one whose whole core is idle, if there is one. */
@@ -142,15 +131,20 @@ static bool make_room(const cpumask_t *cpus, const cpumask_t *idle, bool homed)
     return false;
 }
 
-/* Have whoever runs on a CPU yield it, if that one is at home too. */
+/*
+ * Have whoever runs on a CPU yield it, if that one is at home too. Returns
+ * whether the CPU is about to be free, for that reason or another.
+ */
 static bool take_turn(unsigned int cpu)
 {
     spinlock_t *lock = pcpu_schedule_lock_irq(cpu);
     struct sched_unit *unit = curr_on_cpu(cpu);
-    bool yield = !is_idle_unit(unit) && unit->xenio_hint;
+    bool leaving = is_idle_unit(unit) || !unit_runnable(unit);
+    bool yield = !leaving && unit->xenio_hint;
 
     if ( yield )
     {
+        xenio_count(XENIO_COUNT_turns, 1);
         TRACE_4D(TRC_XENIO_TURN, unit->domain->domain_id, unit->unit_id, cpu,
                  0);
         sched_yield(get_sched_res(cpu)->scheduler, unit);
@@ -159,17 +153,17 @@ static bool take_turn(unsigned int cpu)
 
     pcpu_schedule_unlock_irq(lock, cpu);
 
-    return yield;
+    return leaving || yield;
 }
 
 enum plight {
     FINE,
-    DISPLACED,                  /* it keeps being preempted */
+    DISPLACED,                  /* it has no home, and keeps being preempted */
     OVERDUE,                    /* it has queued for too long */
 };
 
 /* Returns whether v was left queueing for a CPU that is being freed. */
-static bool relieve(struct vcpu *v, enum plight plight, s_time_t now)
+static bool relieve(struct vcpu *v, enum plight plight)
 {
     const cpumask_t *pool = cpupool_domain_master_cpumask(v->domain);
     unsigned int llc, cpu = ACCESS_ONCE(v->processor);
@@ -198,7 +192,7 @@ static bool relieve(struct vcpu *v, enum plight plight, s_time_t now)
     if ( plight == DISPLACED )
     {
         if ( send_to_idle(v, &idle, true) )
-            xenio_count(homed ? XENIO_COUNT_spills : XENIO_COUNT_trades, 1);
+            xenio_count(XENIO_COUNT_trades, 1);
         return false;
     }
 
@@ -211,11 +205,8 @@ static bool relieve(struct vcpu *v, enum plight plight, s_time_t now)
         return true;
     }
 
-    if ( needs_locality(v, now) && take_turn(cpu) )
-    {
-        xenio_count(XENIO_COUNT_turns, 1);
+    if ( homed && take_turn(cpu) )
         return true;
-    }
 
     if ( send_to_idle(v, &idle, true) )
     {
@@ -251,7 +242,7 @@ static enum plight keep_watching(struct vcpu *v, s_time_t now)
     xenio_runstate_times(v, now, &running, &queued);
     if ( queueing && deadline <= now )
         plight = OVERDUE;
-    else if ( xv->preempted && !needs_locality(v, now) &&
+    else if ( xv->home == XENIO_NO_LLC && xv->preempted &&
               queued - xv->queued >= bound() / 10 )
         plight = DISPLACED;
 
@@ -284,7 +275,7 @@ void cf_check xenio_wait_timer_fn(void *data)
     v = d->vcpu[xv - d->xenio->vcpu];
     if ( xenio_pool_obstacle(d->cpupool) )
         xv->watched = false;
-    else if ( relieve(v, keep_watching(v, now), now) )
+    else if ( relieve(v, keep_watching(v, now)) )
         set_timer(&xv->wait_timer, now + bound() / 4);
 
     xenio_leave();

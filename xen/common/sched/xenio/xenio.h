@@ -62,7 +62,6 @@ struct xenio_vcpu {
     bool watched;               /* wait_timer is set ... */
     bool preempted;             /* ... and it has lost its CPU since */
     s_time_t queued;            /* its time spent runnable, when that was */
-    s_time_t woke;              /* when it last stopped sleeping */
     cpumask_t home_cpus;
     struct timer wait_timer;
     struct domain *domain;
@@ -156,6 +155,7 @@ void xenio_let_out(struct vcpu *v);
 /* wait.c */
 extern bool xenio_confining;
 void cf_check xenio_wait_timer_fn(void *data);
+bool xenio_has_idle_cpu(unsigned int llc, const cpumask_t *cpus);
 
 /* steal.c, and its adapter in credit2 */
 void xenio_assign_roles(struct domain *d);
