@@ -177,15 +177,16 @@ br_xenio_look_up(struct sk_buff **pskb, const struct br_xenio *bx,
 	struct br_xenio_hint __percpu *hint = br_xenio_hint(bx, p);
 	const struct ethhdr *eth = eth_hdr(*pskb);
 	struct net_bridge_fdb_entry *src, *dst;
+	struct net_bridge *br = p->br;
 
 	if (is_multicast_ether_addr(eth->h_dest))
 		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_MULTICAST);
 
-	dst = br_xenio_find(p->br, br_xenio_key(eth->h_dest, 0), &hint->dst);
+	dst = br_xenio_find(br, bx, br_xenio_key(eth->h_dest, 0), &hint->dst);
 	if (!dst)
 		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_UNKNOWN);
 
-	src = br_xenio_find(p->br, br_xenio_key(eth->h_source, 0), &hint->src);
+	src = br_xenio_find(br, bx, br_xenio_key(eth->h_source, 0), &hint->src);
 	if (!src)
 		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_SOURCE);
 

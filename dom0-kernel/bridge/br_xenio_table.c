@@ -11,23 +11,12 @@
  * only ever tries the lock: a later frame can do the work.
  */
 
-#include <linux/jhash.h>
 #include <linux/jiffies.h>
 
 #include "br_xenio_table.h"
 
 /* How long an address must be quiet before another may take its slot. */
 #define BR_XENIO_IDLE	(2 * HZ)
-
-static u32 br_xenio_hash(const struct br_xenio *bx, u64 key)
-{
-	return jhash_2words(lower_32_bits(key), upper_32_bits(key), bx->seed);
-}
-
-static unsigned int br_xenio_slot(u32 hash, unsigned int probe)
-{
-	return (hash + probe) % BR_XENIO_SLOTS;
-}
 
 static bool br_xenio_idle(const struct net_bridge_fdb_entry *fdb)
 {
@@ -71,9 +60,10 @@ static int br_xenio_vacancy(const struct br_xenio *bx, u32 hash)
 	return vacancy;
 }
 
-static void br_xenio_remember(struct net_bridge *br, struct br_xenio *bx,
+static void br_xenio_remember(struct net_bridge *br,
 			      struct net_bridge_fdb_entry *fdb, u32 hash)
 {
+	struct br_xenio *bx = br_xenio_of(br->dev);
 	int slot;
 
 	/* Look first, so that a full table does not make the lock hot. */
@@ -92,8 +82,9 @@ static void br_xenio_remember(struct net_bridge *br, struct br_xenio *bx,
 	spin_unlock(&br->hash_lock);
 }
 
-static noinline struct net_bridge_fdb_entry *
-br_xenio_miss(struct net_bridge *br, struct br_xenio *bx, u64 key, u32 hash)
+/* The end of a lookup that the table could not answer. */
+struct net_bridge_fdb_entry *br_xenio_miss(struct net_bridge *br, u64 key,
+					   u32 hash)
 {
 	struct net_bridge_fdb_entry *fdb;
 	struct net_bridge_fdb_key wanted;
@@ -104,43 +95,9 @@ br_xenio_miss(struct net_bridge *br, struct br_xenio *bx, u64 key, u32 hash)
 
 	fdb = br_fdb_find_rcu(br, wanted.addr.addr, wanted.vlan_id);
 	if (fdb)
-		br_xenio_remember(br, bx, fdb, hash);
+		br_xenio_remember(br, fdb, hash);
 
 	return fdb;
-}
-
-/**
- * br_xenio_find - look an address up, and bring it into the table
- * @br: the bridge
- * @key: from br_xenio_key()
- * @hint: the slot to try first, updated if the entry is in another
- *
- * Return: the FDB's entry, or NULL if it has none or the address is invalid.
- */
-struct net_bridge_fdb_entry *br_xenio_find(struct net_bridge *br, u64 key,
-					   u16 __percpu *hint)
-{
-	struct br_xenio *bx = br_xenio_of(br->dev);
-	struct net_bridge_fdb_entry *fdb;
-	unsigned int i;
-	u32 hash;
-
-	fdb = br_xenio_probe(bx, __this_cpu_read(*hint), key);
-	if (fdb)
-		return fdb;
-
-	hash = br_xenio_hash(bx, key);
-	for (i = 0; i < BR_XENIO_PROBES; i++) {
-		unsigned int slot = br_xenio_slot(hash, i);
-
-		fdb = br_xenio_probe(bx, slot, key);
-		if (fdb) {
-			__this_cpu_write(*hint, slot);
-			return fdb;
-		}
-	}
-
-	return br_xenio_miss(br, bx, key, hash);
 }
 
 /* The FDB is deleting @fdb, and has yet to start its grace period. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The Jhash table: a cache of fixed size in front of the FDB. This is the
- * part of a lookup that runs for every frame.
+ * The Jhash table: a cache of fixed size in front of the FDB. These are its
+ * readers, inline because they run for every frame.
  *
  * A slot points at the FDB's own entry, so a move or a change of flags shows
  * at once and only deletion needs a hook. The invariants:
@@ -20,6 +20,7 @@
 
 #include <linux/bits.h>
 #include <linux/etherdevice.h>
+#include <linux/jhash.h>
 
 #include "br_xenio_private.h"
 
@@ -40,6 +41,16 @@ static inline u64 br_xenio_key(const u8 *addr, u16 vid)
 	       (u64)get_unaligned_le16(&vid) << 48;
 }
 
+static inline u32 br_xenio_hash(const struct br_xenio *bx, u64 key)
+{
+	return jhash_2words(lower_32_bits(key), upper_32_bits(key), bx->seed);
+}
+
+static inline unsigned int br_xenio_slot(u32 hash, unsigned int probe)
+{
+	return (hash + probe) % BR_XENIO_SLOTS;
+}
+
 /* The entry in @slot, if it is the one for @key. */
 static inline struct net_bridge_fdb_entry *
 br_xenio_probe(const struct br_xenio *bx, unsigned int slot, u64 key)
@@ -49,7 +60,42 @@ br_xenio_probe(const struct br_xenio *bx, unsigned int slot, u64 key)
 	return likely(fdb && br_xenio_fdb_key(fdb) == key) ? fdb : NULL;
 }
 
-struct net_bridge_fdb_entry *br_xenio_find(struct net_bridge *br, u64 key,
-					   u16 __percpu *hint);
+struct net_bridge_fdb_entry *br_xenio_miss(struct net_bridge *br, u64 key,
+					   u32 hash);
+
+/**
+ * br_xenio_find - look an address up, and bring it into the table
+ * @br: the bridge
+ * @bx: its fast path
+ * @key: from br_xenio_key()
+ * @hint: the slot to try first, updated if the entry is in another
+ *
+ * Return: the FDB's entry, or NULL if it has none or the address is invalid.
+ */
+static __always_inline struct net_bridge_fdb_entry *
+br_xenio_find(struct net_bridge *br, const struct br_xenio *bx, u64 key,
+	      u16 __percpu *hint)
+{
+	struct net_bridge_fdb_entry *fdb;
+	unsigned int i;
+	u32 hash;
+
+	fdb = br_xenio_probe(bx, __this_cpu_read(*hint), key);
+	if (fdb)
+		return fdb;
+
+	hash = br_xenio_hash(bx, key);
+	for (i = 0; i < BR_XENIO_PROBES; i++) {
+		unsigned int slot = br_xenio_slot(hash, i);
+
+		fdb = br_xenio_probe(bx, slot, key);
+		if (fdb) {
+			__this_cpu_write(*hint, slot);
+			return fdb;
+		}
+	}
+
+	return br_xenio_miss(br, key, hash);
+}
 
 #endif

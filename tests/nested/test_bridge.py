@@ -188,6 +188,7 @@ class TestForwarding:
                 assert net.alice.ping(net.carol.address, count=20) == 20
         assert set(frames) == {"fast"}
 
+    @pytest.mark.full
     def test_unusual_frames_get_the_stock_treatment(self, net):
         alice, bob = net.alice, net.bob
         # source, destination, protocol; the reason; frames that reach Bob and Carol
@@ -211,6 +212,7 @@ class TestForwarding:
             arrived = [now - then for now, then in zip(sent, before, strict=True)]
             assert (frames, arrived) == ({reason: 1}, copies), f"{source} to {destination}"
 
+    @pytest.mark.full
     def test_shared_buffers_take_the_slow_path(self, net):
         settings = ["xmit_mode netif_receive", "count 5", "dst 198.51.100.99"]
         settings += [f"src_mac {net.alice.mac}", f"dst_mac {net.bob.mac}"]
@@ -224,6 +226,7 @@ class TestForwarding:
         assert frames == {"slow_skb": 5}
         assert net.sent_to("bob") == before + 5
 
+    @pytest.mark.full
     def test_features_that_the_fast_path_lacks_still_forward(self, net):
         bridge, port = f"ip link set {net.name}", "bridge link set dev bob"
         cases = [
@@ -305,6 +308,7 @@ class TestFilters:
             for add, remove in FILTERS:
                 assert_filter_stops_the_stream(net, net.bob.port, add, remove)
 
+    @pytest.mark.full
     def test_rules_that_cannot_see_forwarded_frames_leave_them_fast(self, net):
         elsewhere, _ = nft_drop("forward")
         add, remove = nft_drop("input")
@@ -334,6 +338,7 @@ class TestLearning:
             assert net.alice.ping(net.bob.address) == 5
         assert frames == {"slow_unknown": 1, "slow_source": 1, "fast": 8}
 
+    @pytest.mark.full
     def test_without_ageing_time_the_bridge_is_a_hub(self, net):
         net.host.succeed(f"ip link set {net.name} type bridge ageing_time 0")
         net.host.wait_until(lambda: not net.port_of(net.bob))
@@ -356,6 +361,7 @@ class TestLearning:
         assert frames == {"fast": 5}
         assert (net.sent_to("bob"), net.sent_to("carol")) == (old, new + 5)
 
+    @pytest.mark.full
     def test_a_sticky_address_does_not_move(self, net):
         net.host.succeed(f"bridge fdb replace {net.bob.mac} dev bob master static sticky")
         with net.counting() as frames:
@@ -403,6 +409,7 @@ class TestPorts:
                 net.host.succeed(f"{port} alice {reopen}; {port} bob {reopen}")
             net.wait_for("fast")
 
+    @pytest.mark.full
     def test_a_backup_port_takes_over(self, net):
         net.host.succeed(
             f"bridge fdb replace {net.bob.mac} dev bob master static; "
@@ -457,6 +464,7 @@ class TestSettings:
         host.succeed("brctl delbr br-new")
         assert modes == ("off", "auto")
 
+    @pytest.mark.full
     def test_a_bridge_keeps_its_mode_through_a_rename_and_a_refused_move(self, net):
         net.set_mode("off")
         net.host.fail(f"ip link set {net.name} netns alice")
