@@ -131,7 +131,11 @@ br_xenio_forward(struct sk_buff **pskb, const struct br_xenio *bx,
 	struct sk_buff *skb = *pskb;
 	unsigned long now;
 
-	if (unlikely(!to || test_bit(BR_FDB_LOCAL, &dst->flags)))
+	/* The bridge's own address makes a frame PACKET_HOST, even if its entry
+	 * has been pointed at a port.
+	 */
+	if (unlikely(!to || test_bit(BR_FDB_LOCAL, &dst->flags) ||
+		     ether_addr_equal(dst->key.addr.addr, p->br->dev->dev_addr)))
 		return br_xenio_slow(pskb, bx, BR_XENIO_SLOW_LOCAL);
 
 	if (unlikely(to == p))
@@ -161,7 +165,7 @@ br_xenio_forward(struct sk_buff **pskb, const struct br_xenio *bx,
 	memset(skb->cb, 0, sizeof(struct br_input_skb_cb));
 	skb_forward_csum(skb);
 	skb_clear_tstamp(skb);
-	__skb_push(skb, ETH_HLEN);
+	skb_push(skb, ETH_HLEN);
 	dev_queue_xmit(skb);
 
 	return RX_HANDLER_CONSUMED;

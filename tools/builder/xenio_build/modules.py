@@ -45,7 +45,11 @@ def build(kernel: Kernel) -> list[Path]:
     module = kernel.home / "bridge.ko"
     inputs = digest(tree_digest(tree), repr(kernel), Path(__file__))
     step = Step(
-        f"Building modules for {kernel.release}", f"modules-{kernel.series}", inputs, [module]
+        f"Building modules for {kernel.release}",
+        f"modules-{kernel.series}",
+        inputs,
+        [module],
+        incremental=work,
     )
     if step.needed:
         with step:
