@@ -10,6 +10,7 @@ After a failure the next test gets a new host. Consoles stay under build/lab/run
 
 import pytest
 
+from scheduling import Scheduler
 from xenio_lab import Host, Options
 
 FAILED = pytest.StashKey[bool]()
@@ -91,3 +92,11 @@ def guest(host, lab):
         return lab.guests[name][1]
 
     return get
+
+
+@pytest.fixture
+def scheduler(host):
+    """Undoes the changes that were made through it."""
+    scheduler = Scheduler(host)
+    yield scheduler
+    scheduler.restore()

@@ -297,8 +297,8 @@ FILTERS = [
 @on_each_kernel
 class TestFilters:
     def test_nft_rule_added_mid_stream_cuts_off_a_guest(self, host, guest):
-        web = guest("web")
-        with host.outside.stream_to(web, "-u -b 1M -i 1"):
+        web = guest("pv")
+        with host.outside.stream_to(web, "-u -b 1M"):
             assert_filter_stops_the_stream(
                 Bridge(host, "xenbr0"), f"vif{web.domid()}.0", *nft_drop("forward")
             )
@@ -504,7 +504,7 @@ def test_under_stock_xen_the_fast_path_is_off_unless_asked_for():
     "host", [{"meter": True}, {"meter": True, "kernel": "6.12"}], ids=["6.1", "6.12"], indirect=True
 )
 def test_a_forwarded_frame_costs_at_most_200_instructions(host, guest):
-    web = guest("web")
+    web = guest("pv")
     host.outside.succeed(f"ping -c 2 {web.address}")
     with Bridge(host, "xenbr0").counting() as frames:
         host.meter.start()

@@ -147,7 +147,7 @@ class Machine:
     @contextmanager
     def stream_to(self, other: "Machine", options: str = "") -> Iterator[Job]:
         """Keep a TCP stream flowing to a machine's iperf3 server. `options` are iperf3's."""
-        with self.iperf3(other, f"-t 0 -i 0 --forceflush {options}") as job:
+        with self.iperf3(other, f"-t 0 --forceflush {options}") as job:
             deadline = time.monotonic() + TIMEOUT
             while "connected to" not in job.out:
                 self._emulator.check()

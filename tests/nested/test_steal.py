@@ -1,0 +1,83 @@
+"""Idle vCPUs lend to their domain's I/O vCPUs, and nothing is created."""
+
+import re
+
+import pytest
+
+from scheduling import with_each_scheduler
+from xenio_lab import loads
+
+pytestmark = with_each_scheduler
+
+
+def lent(scheduler):
+    counters = scheduler.counters()
+    return counters["credit_lent"] + counters["weight_lent"]
+
+
+def wait_until_lending_ends(host, scheduler):
+    host.wait_until(lambda: lent(scheduler) == lent(scheduler))
+
+
+@pytest.fixture
+def contention(host, guest, scheduler):
+    """dom0 serves a stream with one vCPU, on a CPU that busy guests want."""
+    web, neighbours = guest("pv"), [guest("second"), guest("third")]
+    irqs = "grep -E 'vif|virtio' /proc/interrupts | cut -d: -f1"
+    tasks = "pgrep 'vif[0-9]'"
+    steer = (
+        f"for irq in $({irqs}); do echo {{0}} >/proc/irq/$irq/smp_affinity || true; done; "
+        f"for task in $({tasks}); do taskset -p {{0}} $task; done"
+    )
+    scheduler.change(steer.format(1), steer.format(3))
+    tool = f"xl sched-{host.options.sched}"
+    scheduler.change(f"{tool} -d 0 -w 64", f"{tool} -d 0 -w 256 -c 0")
+    for machine in (host, *neighbours):
+        scheduler.pin(machine, "0-1")
+    with loads.spinning(host, neighbours):
+        yield web
+
+
+def test_dom0_lends_only_while_it_is_on_and_there_is_traffic(host, scheduler, contention):
+    counter = {"credit": "credit_lent", "credit2": "weight_lent"}[host.options.sched]
+    before = scheduler.counters()
+    with host.outside.stream_to(contention):
+        scheduler.wait_for(counter, before)
+        scheduler.set("steal", "off")
+        settled = lent(scheduler)
+        host.succeed("sleep 2")
+        assert lent(scheduler) == settled
+        host.succeed("xl set-parameters steal=on")
+        host.wait_until(lambda: lent(scheduler) > settled)
+    wait_until_lending_ends(host, scheduler)
+
+    vcpus = scheduler.vcpus("dom0")
+    assert sum(v["lent"] for v in vcpus) == sum(v["borrowed"] for v in vcpus) > 0
+    dump = host.succeed("xl dmesg -c >/dev/null; xl debug-keys r; xl dmesg")
+    assert set(re.findall(r"\[0\.\d\] .*\[w=(\d+)", dump)) == {"64"}
+
+
+def test_a_cap_holds(host, scheduler, contention):
+    before = lent(scheduler)
+    with host.outside.stream_to(contention):
+        host.succeed(f"xl sched-{host.options.sched} -d 0 -c 50")
+        used = loads.cpu_use(host, 5)["dom0"]
+        host.succeed(f"xl sched-{host.options.sched} -d 0 -c 0")
+    assert lent(scheduler) > before and used < 0.56
+
+
+@pytest.mark.full
+def test_a_guest_lends_only_when_told_to(host, guest, scheduler):
+    wide, neighbour = host.guest("lender", "vcpus=3", 'cpus="3"'), guest("second")
+    scheduler.pin(neighbour, "3")
+    host.succeed(f"xl sched-{host.options.sched} -d lender -w 32")
+
+    def borrowed():
+        return sum(vcpu["borrowed"] for vcpu in scheduler.vcpus("lender"))
+
+    with loads.spinning(host, [neighbour]), host.outside.stream_to(wide):
+        host.wait_until(lambda: any(vcpu["io"] for vcpu in scheduler.vcpus("lender")))
+        assert not borrowed()
+        host.succeed("xenio set steal=on --domain lender")
+        host.wait_until(borrowed)
+    wide.destroy()
