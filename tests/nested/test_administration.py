@@ -100,28 +100,22 @@ def test_pause(host, web, scheduler):
 
 
 def test_save_restore_destroy_and_a_reused_id(host, scheduler):
-    brief = host.guest("brief", "domid=77", "memory=160")
+    brief = host.guest("brief")
+    domid = brief.domid()
     with pinged(host, brief):
         scheduler.wait_until_paired(brief)
-        host.succeed("xl save brief /tmp/brief; xl restore /tmp/brief; rm /tmp/brief", 300)
-        scheduler.wait_until_paired(brief)
-        domid = brief.domid()
         host.succeed("xenio set cosched=on steal=on --domain brief")
-        brief.destroy()
-        # libxl holds an id back for a minute.
-        host.succeed(
-            "rm -f /run/xen/domid-history; "
-            f"xl create -q -p /etc/xen/brief.cfg domid={domid} 'name=\"heir\"' 'vif=[]'"
-        )
+        # -D keeps the id, which libxl would otherwise hold back for a minute.
+        host.succeed("xl save -D brief /tmp/brief; rm -f /run/xen/domid-history", 300)
+        host.succeed("xl restore -p /tmp/brief; rm /tmp/brief", 300)
         status = host.status()
-    (heir,) = (v for v in status["vcpus"] if v["name"] == "heir")
-    assert (heir["domid"], heir["io"], heir["home"], heir["peer_domid"]) == (
-        domid,
-        False,
-        None,
-        None,
-    )
-    assert {"domid": domid, "name": "heir", "cosched": "default", "steal": "default"} in status[
-        "domains"
-    ]
-    host.succeed("xl destroy heir")
+        (heir,) = (v for v in status["vcpus"] if v["domid"] == domid)
+        assert (heir["io"], heir["home"], heir["peer_domid"]) == (False, None, None)
+        (choices,) = (d for d in status["domains"] if d["domid"] == domid)
+        assert (choices["cosched"], choices["steal"]) == ("default", "default")
+
+        host.succeed("xl unpause brief")
+        scheduler.wait_until_paired(brief)
+        brief.succeed("true")
+        brief.destroy()
+    scheduler.wait_until_let_go()

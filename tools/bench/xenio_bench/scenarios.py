@@ -18,7 +18,6 @@ from .workloads import Figures
 
 TIMED_SECONDS = 10
 WARM_UP_SECONDS = 2
-GUEST_MEMORY = "memory=192"
 # xenio's default cosched-wait-us, and a quarter more for a trade of places.
 WAIT_GRACE = 0.00625
 
@@ -77,7 +76,7 @@ def streams_metered(host: Host, guests: Sequence[Guest]) -> Figures:
 
 
 def _start_guests(host: Host, count: int) -> list[Guest]:
-    return host.guests([f"guest{number}" for number in range(count)], GUEST_MEMORY)
+    return host.guests([f"guest{number}" for number in range(count)])
 
 
 @dataclass(frozen=True)

@@ -37,11 +37,12 @@ class Guests:
                         mailbox = Mailbox(self._store, f"{home}/{UP}", f"{home}/{DOWN}")
                         self._mailboxes[domid] = mailbox
                         self._store.watch(mailbox.inbox, domid)
+                        self._store.watch(f"{home}/name", domid)
                     return self._mailboxes[domid]
         raise NoRouteError(f"no guest is named {name!r}")
 
     def serve(self) -> None:
-        # Removing a domain's directory fires the watch on its mailbox as well.
+        # libxenstore starts to listen only once it has a watch.
         self._store.watch("@releaseDomain", "none")
         while domid := self._store.wait():
             if mailbox := self._mailboxes.get(domid):
@@ -49,6 +50,7 @@ class Guests:
                 if not self._name(domid):
                     with self._lock:
                         self._store.unwatch(self._mailboxes.pop(domid).inbox, domid)
+                        self._store.unwatch(f"/local/domain/{domid}/name", domid)
                     self._switch.drop(mailbox, "the guest is gone")
 
 

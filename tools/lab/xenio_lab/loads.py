@@ -25,7 +25,7 @@ while True:
     for port in ports:
         evtchn_op(SEND, port)
 """
-FLOOD_EVENTS = f"modprobe xen-privcmd && python3 -S -c {quote(_FLOOD)}"
+FLOOD_EVENTS = f"modprobe xen-privcmd unrestricted=1 && python3 -S -c {quote(_FLOOD)}"
 
 
 @contextmanager
