@@ -9,6 +9,14 @@ CREDIT2, CREDIT = {}, {"sched": "credit"}
 with_each_scheduler = pytest.mark.parametrize(
     "host", [CREDIT2, CREDIT], ids=["credit2", "credit"], indirect=True
 )
+with_credit_in_full = pytest.mark.parametrize(
+    "host",
+    [
+        pytest.param(CREDIT2, id="credit2"),
+        pytest.param(CREDIT, id="credit", marks=pytest.mark.full),
+    ],
+    indirect=True,
+)
 LLC_CPUS = ("0-1", "2-3")
 
 
@@ -67,7 +75,8 @@ class Scheduler:
         by_id = {(v["domid"], v["vcpu"]): v for v in vcpus}
         pairs = [
             (v, by_id.get((v["peer_domid"], v["peer_vcpu"])))
-            for v in vcpus if v["name"] == guest.name
+            for v in vcpus
+            if v["name"] == guest.name
         ]
         return [
             (v, peer)

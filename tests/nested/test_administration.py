@@ -2,10 +2,10 @@
 
 import pytest
 
-from scheduling import LLC_CPUS, with_each_scheduler
+from scheduling import LLC_CPUS, with_credit_in_full
 from xenio_lab import loads
 
-pytestmark = with_each_scheduler
+pytestmark = with_credit_in_full
 HPTOOL = "/usr/lib/xen-4.17/bin/xen-hptool"
 
 
@@ -44,6 +44,7 @@ def test_affinities(host, web, scheduler):
         assert set(affinities(host)) == {"all / all", f"{hard} / {soft}"}
 
 
+@pytest.mark.full
 def test_weights_and_caps(host, web, scheduler):
     tool = f"xl sched-{host.options.sched}"
     scheduler.change(f"{tool} -d pv -w 100 -c 30", f"{tool} -d pv -w 256 -c 0")
@@ -99,6 +100,7 @@ def test_pause(host, web, scheduler):
     host.succeed("xl unpause pv")
 
 
+@pytest.mark.full
 def test_save_restore_destroy_and_a_reused_id(host, scheduler):
     brief = host.guest("brief")
     domid = brief.domid()

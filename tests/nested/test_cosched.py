@@ -2,14 +2,14 @@
 
 import pytest
 
-from scheduling import CREDIT, CREDIT2, LIGHT, LLC_CPUS, with_each_scheduler
+from scheduling import LIGHT, LLC_CPUS, with_credit_in_full, with_each_scheduler
 from xenio_lab import loads, xentrace
 
 TRC_XENIO_HOME, TRC_XENIO_MOVE = 0x22C01, 0x22C03
 
 
 @with_each_scheduler
-class TestOneStream:
+class TestJoining:
     def test_guest_joins_its_backend_but_not_with_cosched_off(self, host, guest, scheduler):
         web = guest("pv")
         scheduler.set("cosched", "off")
@@ -40,6 +40,9 @@ class TestOneStream:
             scheduler.wait_until_paired(web, llc=0)
         assert risen["moves"]
 
+
+@with_credit_in_full
+class TestOneStream:
     def test_a_steady_stream_keeps_its_home(self, host, guest, scheduler):
         web = guest("pv")
         scheduler.wait_until_let_go()
@@ -66,6 +69,7 @@ class TestOneStream:
             scheduler.wait_for("refused_off", before)
             assert scheduler.vcpus("pv")[0]["home"] is None
 
+    @pytest.mark.full
     def test_a_busy_neighbour_trades_places(self, host, guest, scheduler):
         web, neighbour = guest("pv"), guest("second")
         scheduler.pin(host, LLC_CPUS[0])
@@ -83,10 +87,12 @@ class TestOneStream:
             host.wait_until(visit)
             host.wait_until(
                 lambda: any(
-                    v["llc"] != scheduler.vcpus("second")[0]["llc"] for v, _ in scheduler.paired(web)
+                    v["llc"] != scheduler.vcpus("second")[0]["llc"]
+                    for v, _ in scheduler.paired(web)
                 )
             )
 
+    @pytest.mark.full
     def test_no_cpu_idles_while_a_home_is_crowded(self, host, guest, scheduler):
         web, others = guest("pv"), [guest("second"), guest("third")]
         scheduler.set("cosched-wait-us", 1000)
@@ -106,6 +112,7 @@ class TestOneStream:
             assert flood.running and len(flood.out.split()) > 3
             assert not scheduler.vcpus("pv")[0]["io"]
 
+    @pytest.mark.full
     def test_decisions_are_traced_and_dumped(self, host, guest, scheduler):
         web = guest("pv")
         domid = web.domid()
@@ -121,6 +128,7 @@ class TestOneStream:
         assert "xenio: cosched=on" in dump and "pairs\t1" in dump and f") {domid}\t0\t" in dump
 
 
+@pytest.mark.full
 @with_each_scheduler
 class TestSeveralGuests:
     def test_guest_to_guest(self, host, guest, scheduler):
@@ -141,9 +149,8 @@ class TestSeveralGuests:
             assert None in anchors and anchors.count(0) <= 1 and anchors.count(1) <= 1
 
 
-@pytest.mark.parametrize(
-    "host", [CREDIT2, pytest.param(CREDIT, marks=pytest.mark.full)], indirect=True
-)
+@pytest.mark.full
+@with_each_scheduler
 class TestOtherBackends:
     def test_a_guest_with_two_vcpus_and_queues(self, host, scheduler):
         wide = host.guest("wide", "vcpus=2")

@@ -4,10 +4,8 @@ import re
 
 import pytest
 
-from scheduling import with_each_scheduler
+from scheduling import with_credit_in_full, with_each_scheduler
 from xenio_lab import loads
-
-pytestmark = with_each_scheduler
 
 
 def lent(scheduler):
@@ -20,9 +18,9 @@ def wait_until_lending_ends(host, scheduler):
 
 
 @pytest.fixture
-def contention(host, guest, scheduler):
-    """dom0 serves a stream with one vCPU, on a CPU that busy guests want."""
-    web, neighbours = guest("pv"), [guest("second"), guest("third")]
+def web(host, guest, scheduler):
+    """A guest that dom0 serves with its first vCPU alone, on a CPU that it may have to share."""
+    web = guest("pv")
     irqs = "grep -E 'vif|virtio' /proc/interrupts | cut -d: -f1"
     tasks = "pgrep 'vif[0-9]'"
     steer = (
@@ -32,18 +30,25 @@ def contention(host, guest, scheduler):
     scheduler.change(steer.format(1), steer.format(3))
     tool = f"xl sched-{host.options.sched}"
     scheduler.change(f"{tool} -d 0 -w 64", f"{tool} -d 0 -w 256 -c 0")
+    if host.options.sched == "credit2":
+        yield web
+        return
+    # Credit lends only to a vCPU in debt, which takes contention.
+    neighbours = [guest("second"), guest("third")]
     for machine in (host, *neighbours):
         scheduler.pin(machine, "0-1")
     with loads.spinning(host, neighbours):
         yield web
 
 
-def test_dom0_lends_only_while_it_is_on_and_there_is_traffic(host, scheduler, contention):
+@with_credit_in_full
+def test_dom0_lends_only_while_it_is_on_and_there_is_traffic(host, scheduler, web):
     counter = {"credit": "credit_lent", "credit2": "weight_lent"}[host.options.sched]
     before = scheduler.counters()
-    with host.outside.stream_to(contention):
+    with host.outside.stream_to(web):
         scheduler.wait_for(counter, before)
         scheduler.set("steal", "off")
+        wait_until_lending_ends(host, scheduler)
         settled = lent(scheduler)
         host.succeed("sleep 2")
         assert lent(scheduler) == settled
@@ -57,9 +62,11 @@ def test_dom0_lends_only_while_it_is_on_and_there_is_traffic(host, scheduler, co
     assert set(re.findall(r"\[0\.\d\] .*\[w=(\d+)", dump)) == {"64"}
 
 
-def test_a_cap_holds(host, scheduler, contention):
+@pytest.mark.full
+@with_each_scheduler
+def test_a_cap_holds(host, scheduler, web):
     before = lent(scheduler)
-    with host.outside.stream_to(contention):
+    with host.outside.stream_to(web):
         host.succeed(f"xl sched-{host.options.sched} -d 0 -c 50")
         used = loads.cpu_use(host, 5)["dom0"]
         host.succeed(f"xl sched-{host.options.sched} -d 0 -c 0")
@@ -67,6 +74,7 @@ def test_a_cap_holds(host, scheduler, contention):
 
 
 @pytest.mark.full
+@with_each_scheduler
 def test_a_guest_lends_only_when_told_to(host, guest, scheduler):
     wide, neighbour = host.guest("lender", "vcpus=3", 'cpus="3"'), guest("second")
     scheduler.pin(neighbour, "3")

@@ -18,6 +18,8 @@ def test_the_interval_is_of_paired_ratios():
 
 
 def test_a_table_gives_medians_ranges_and_the_kind_of_each_figure():
-    runs = tuple([{"cross_llc_lines": value} for value in side] for side in ([30, 10, 20], [1, 2, 3]))
+    runs = tuple(
+        [{"cross_llc_lines": value} for value in side] for side in ([30, 10, 20], [1, 2, 3])
+    )
     row = Comparison("s", "credit", "Title", ("a", "b"), runs).table(True).splitlines()[2]
     assert "20.0 (10.0 to 30.0)  2.0 (1.0 to 3.0)   0.10" in row and row.endswith("modelled")
