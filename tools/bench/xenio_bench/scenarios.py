@@ -18,8 +18,8 @@ from .workloads import Figures
 
 TIMED_SECONDS = 10
 WARM_UP_SECONDS = 2
-# xenio's default cosched-wait-us, and a quarter more for a trade of places.
-WAIT_GRACE = 0.00625
+# xenio's stated bound: twice the default cosched-wait-us.
+WAIT_GRACE = 0.010
 
 Measure = Callable[[Host, Sequence[Guest]], Figures]
 

@@ -19,6 +19,9 @@
 
 #include "xenio.h"
 
+/* A turn may go to another vCPU in the queue. After this many, spill. */
+#define MAX_TURNS       3
+
 bool __read_mostly xenio_confining;
 
 /* A mask for each LLC, so that a context switch writes nothing shared. */
@@ -63,6 +66,7 @@ void xenio_runstate_change(struct vcpu *v, int new_state)
         return;
 
     xv = xenio_vcpu(v);
+    xv->turns = 0;
     if ( !xv->watched )
         watch(v, v->runstate.state_entry_time + bound());
     if ( v->runstate.state == RUNSTATE_running )
@@ -156,10 +160,26 @@ static bool take_turn(unsigned int cpu)
     return leaving || yield;
 }
 
+/*
+ * A turn overrides weights, so it only ever stands in for a spill. And the
+ * policy's word that a group fits is for the whole LLC, not for a part of it.
+ */
+static bool may_take_turn(const struct vcpu *v, const cpumask_t *idle)
+{
+    const cpumask_t *llc = xenio_llc_cpus(xenio_cpu_llc(v->processor));
+    cpumask_t cpus, whole;
+
+    xenio_preferred_cpus(v, &cpus);
+    cpumask_and(&whole, llc, &cpu_online_map);
+
+    return cpumask_intersects(&cpus, idle) && cpumask_subset(&whole, &cpus);
+}
+
 enum plight {
     FINE,
     DISPLACED,                  /* it has no home, and keeps being preempted */
-    OVERDUE,                    /* it has queued for too long */
+    OVERDUE,                    /* it has queued for too long ... */
+    PASSED_OVER,                /* ... and turns have not helped */
 };
 
 /* Returns whether v was left queueing for a CPU that is being freed. */
@@ -205,7 +225,8 @@ static bool relieve(struct vcpu *v, enum plight plight)
         return true;
     }
 
-    if ( homed && take_turn(cpu) )
+    if ( homed && plight == OVERDUE && may_take_turn(v, &idle) &&
+         take_turn(cpu) )
         return true;
 
     if ( send_to_idle(v, &idle, true) )
@@ -241,13 +262,16 @@ static enum plight keep_watching(struct vcpu *v, s_time_t now)
 
     xenio_runstate_times(v, now, &running, &queued);
     if ( queueing && deadline <= now )
-        plight = OVERDUE;
+        plight = xv->turns++ < MAX_TURNS ? OVERDUE : PASSED_OVER;
     else if ( xv->home == XENIO_NO_LLC && xv->preempted &&
               queued - xv->queued >= bound() / 10 )
         plight = DISPLACED;
 
     if ( queueing )
+    {
         watch(v, deadline > now ? deadline : now + bound());
+        xv->queued = queued;
+    }
     else
         xv->watched = false;
 

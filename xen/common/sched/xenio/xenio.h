@@ -62,6 +62,7 @@ struct xenio_vcpu {
     bool watched;               /* wait_timer is set ... */
     bool preempted;             /* ... and it has lost its CPU since */
     s_time_t queued;            /* its time spent runnable, when that was */
+    unsigned int turns;         /* checks in this spell of queueing */
     cpumask_t home_cpus;
     struct timer wait_timer;
     struct domain *domain;
