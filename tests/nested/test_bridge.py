@@ -116,6 +116,8 @@ class Network(Bridge):
     def create(self):
         lines = [
             f"link add {self.name} address 02:00:00:00:00:fe type bridge mcast_snooping 0",
+            # Even with STP off, this timer would open a port that a test has closed.
+            f"link set {self.name} type bridge forward_delay 0",
             f"link set {self.name} addrgenmode none",
             f"link set {self.name} up",
         ]

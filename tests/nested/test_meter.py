@@ -3,9 +3,11 @@
 import pytest
 
 PINGS = 200
-WORK = "head -c 5000000 /dev/zero | md5sum"
+WORK = "head -c 2000000 /dev/zero | md5sum"
 # MD5 takes 64 steps, each of several instructions, for 64 bytes.
-LEAST_WORK = 4 * 5_000_000
+LEAST_WORK = 4 * 2_000_000
+# Metered on a debug hypervisor, a PVH guest's timer tick can take longer than its period.
+SLOW_TICKS = 'extra="console=hvc0 loglevel=5 xen_timer_slop=50000000"'
 
 
 def in_user_space(report, owner):
@@ -15,7 +17,7 @@ def in_user_space(report, owner):
 
 @pytest.mark.parametrize("host", [{"meter": True}], indirect=True)
 def test_work_goes_to_its_owner(host, guest):
-    pv, pvh = guest("pv"), guest("pvh", 'type="pvh"')
+    pv, pvh = guest("pv"), guest("pvh", 'type="pvh"', SLOW_TICKS)
     for busy in (pv, pvh):
         host.meter.start()
         busy.succeed(WORK)
