@@ -15,7 +15,7 @@ from xenio_lab.options import SCHEDULERS
 
 from . import demo
 from .results import FORMAT_VERSION, LEGEND, Comparison
-from .scenarios import SCENARIOS
+from .scenarios import DEFAULT, SCENARIOS
 
 PAIRS = 5
 
@@ -34,11 +34,13 @@ def _demo() -> None:
 
 def _bench() -> None:
     names = _chosen("ONLY", [scenario.name for scenario in SCENARIOS])
+    everything = _chosen("FULL", ("0", "1")) == ["1"]
+    named = [each for each in SCENARIOS if each.name in names]
     schedulers = _chosen("SCHED", SCHEDULERS) or SCHEDULERS
     stem = BUILD / "bench" / time.strftime("%Y%m%d-%H%M%S")
     results: list[Comparison] = []
     report = ""
-    for scenario in (each for each in SCENARIOS if not names or each.name in names):
+    for scenario in named or (SCENARIOS if everything else DEFAULT):
         for sched in schedulers:
             results += scenario.run(sched, PAIRS)
             # Written as it goes, so that an interruption loses one scenario at most.
@@ -46,7 +48,7 @@ def _bench() -> None:
             report = "\n\n".join([*(each.table(intervals=True) for each in results), LEGEND]) + "\n"
             write_if_changed(stem.with_suffix(".json"), json.dumps(stored, indent=1).encode())
             write_if_changed(stem.with_suffix(".txt"), report.encode())
-    print(f"\nMedians and ranges of {PAIRS} runs each.\n\n{report}", end="", flush=True)
+    print(f"\nMedians and ranges.\n\n{report}", end="", flush=True)
     say(f"this report is {stem}.txt, and each run's figures are in {stem.name}.json")
 
 

@@ -79,4 +79,5 @@ class Comparison:
             )
             for row in rows
         ]
-        return "\n".join([f"{self.title}, {self.sched}", *(f"  {line}".rstrip() for line in lines)])
+        heading = f"{self.title}, {self.sched}" + f", {len(self.runs[0])} runs each" * intervals
+        return "\n".join([heading, *(f"  {line}".rstrip() for line in lines)])

@@ -17,6 +17,8 @@ from .results import Comparison
 from .workloads import Figures
 
 TIMED_SECONDS = 10
+METERED_SECONDS = 15
+RUNS_IN_ONE_BOOT = 3
 WARM_UP_SECONDS = 2
 # xenio's stated bound: twice the default cosched-wait-us.
 WAIT_GRACE = 0.010
@@ -72,6 +74,12 @@ def streams_traced(host: Host, guests: Sequence[Guest]) -> Figures:
 
 
 def streams_metered(host: Host, guests: Sequence[Guest]) -> Figures:
+    # For a time, not an amount, so that no stream ends early and thins the crowd.
+    extent = f"-t {METERED_SECONDS}"
+    return workloads.per_frame(host, partial(workloads.tcp_in, host, guests, extent))
+
+
+def stream_metered(host: Host, guests: Sequence[Guest]) -> Figures:
     return workloads.per_frame(host, partial(workloads.tcp_in, host, guests))
 
 
@@ -114,7 +122,7 @@ class AgainstStock:
     timed: Sequence[tuple[str, Measure]]
     metered: tuple[str, Measure]
     alternating: bool = True
-    """Otherwise each contender boots once, for all of its runs."""
+    """Otherwise each contender boots once, for all of its runs, and makes fewer."""
 
     def _boots(self, pairs: int) -> list[tuple[int, int]]:
         """Each boot's contender, and how many runs it makes."""
@@ -122,6 +130,7 @@ class AgainstStock:
         return [(side, len(list(runs))) for side, runs in itertools.groupby(order)]
 
     def run(self, sched: str, pairs: int) -> Iterator[Comparison]:
+        pairs = pairs if self.alternating else min(pairs, RUNS_IN_ONE_BOOT)
         measures = [*self.timed, self.metered]
         results = [Comparison(self.name, sched, title, ("stock", "xenio")) for title, _ in measures]
         for side, runs in self._boots(pairs):
@@ -138,7 +147,7 @@ class AgainstStock:
         yield from results
 
 
-SCENARIOS: list[Switch | AgainstStock] = [
+DEFAULT: list[Switch | AgainstStock] = [
     Switch(
         "steal",
         "A stream beside three busy guests on two CPUs",
@@ -165,15 +174,15 @@ SCENARIOS: list[Switch | AgainstStock] = [
         ],
         ("Six streams", streams_metered),
     ),
-    *(
-        AgainstStock(
-            shape,
-            Options(host=shape),
-            1,
-            [],
-            (f"TCP into a guest on the {shape} host", streams_metered),
-            alternating=False,
-        )
-        for shape in SHAPES
-    ),
+]
+SCENARIOS = DEFAULT + [
+    AgainstStock(
+        shape,
+        Options(host=shape),
+        1,
+        [],
+        (f"TCP into a guest on the {shape} host", stream_metered),
+        alternating=False,
+    )
+    for shape in SHAPES
 ]

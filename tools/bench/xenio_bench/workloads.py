@@ -10,7 +10,6 @@ from xenio_lab.machine import RETRYING
 Figures = dict[str, float]
 
 TCP_FRAME_BYTES = 1448
-STREAM_MEBIBYTES = 60
 PINGS = 2000
 TIMEOUT = 600
 
@@ -35,15 +34,14 @@ def throughput(host: Host, guest: Guest, seconds: int) -> float:
     return received(start_tcp(host, guest, f"-t {seconds}"))["bits_per_second"] / 1e6
 
 
-def tcp_in(host: Host, guests: Sequence[Guest]) -> float:
-    """Send a fixed amount, divided among the guests. Returns the frames delivered."""
-    jobs = [start_tcp(host, guest, f"-n {STREAM_MEBIBYTES // len(guests)}M") for guest in guests]
+def tcp_in(host: Host, guests: Sequence[Guest], extent: str = "-n 60M") -> float:
+    """Send to each guest at once. Returns the frames delivered."""
+    jobs = [start_tcp(host, guest, extent) for guest in guests]
     return sum(received(job)["bytes"] for job in jobs) / TCP_FRAME_BYTES
 
 
 def warm_up(host: Host, guests: Sequence[Guest]) -> None:
-    for job in [start_tcp(host, guest, "-t 2") for guest in guests]:
-        received(job)
+    tcp_in(host, guests, "-t 2")
 
 
 def ping(host: Host, guest: Guest) -> float:
