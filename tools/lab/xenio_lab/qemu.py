@@ -14,7 +14,9 @@ CPU = "max,-smap,-smep,-rdtscp,-erms"
 # The NIC hands over frames as they were on the wire.
 NIC = "mac=52:54:00:00:00:01,guest_tso4=off,guest_tso6=off,guest_ufo=off,guest_ecn=off"
 # Scrubbing free memory would keep idle CPUs busy long after boot.
-XEN_ARGS = "console=com1 com1=115200,8n1 dom0_mem=1024M,max:1024M bootscrub=off"
+# TCG lets XSAVE and XRSTOR through while CR0.TS is set, so with lazy FPU switching a guest
+# would now and then save another vCPU's vector registers.
+XEN_ARGS = "console=com1 com1=115200,8n1 dom0_mem=1024M,max:1024M bootscrub=off spec-ctrl=eager-fpu"
 DOM0_ARGS = "console=hvc0 loglevel=5"
 
 
