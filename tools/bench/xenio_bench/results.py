@@ -54,6 +54,12 @@ class Comparison:
     contenders: tuple[str, str]
     runs: tuple[list[Figures], list[Figures]] = field(default_factory=lambda: ([], []))
 
+    def add(self, side: int, figures: Figures) -> str:
+        """Record a contender's run. Returns a line of progress."""
+        self.runs[side].append(figures)
+        shown = ", ".join(f"{name} {_number(value)}" for name, value in figures.items())
+        return f"  {self.scenario}, {self.contenders[side]}, run {len(self.runs[side])}: {shown}"
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 

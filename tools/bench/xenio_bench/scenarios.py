@@ -105,9 +105,8 @@ class Switch:
             guests = _start_guests(host, self.guests)
             workloads.warm_up(host, guests[:1])
             for side in alternate(pairs):
-                say(f"  {self.name}, {values[side]}, run {len(result.runs[side]) + 1} of {pairs}")
                 host.succeed(f"xenio set {values[side]}")
-                result.runs[side].append(self.measure(host, guests))
+                say(result.add(side, self.measure(host, guests)))
             host.check_consoles()
         yield result
 
@@ -136,13 +135,12 @@ class AgainstStock:
         for side, runs in self._boots(pairs):
             with Host(replace(self.options, sched=sched, stock=not side, meter=True)) as host:
                 guests = _start_guests(host, self.guests)
-                for result, (title, measure) in zip(results, measures, strict=True):
+                for result, (_, measure) in zip(results, measures, strict=True):
                     if result is results[-1]:
                         host.meter.start()
                         workloads.warm_up(host, guests)
                     for _ in range(runs):
-                        say(f"  {title}, run {len(result.runs[side]) + 1} of {pairs}")
-                        result.runs[side].append(measure(host, guests))
+                        say(result.add(side, measure(host, guests)))
                 host.check_consoles()
         yield from results
 
