@@ -21,13 +21,7 @@ def wait_until_lending_ends(host, scheduler):
 def web(host, guest, scheduler):
     """A guest that dom0 serves with its first vCPU alone, on a CPU that it may have to share."""
     web = guest("pv")
-    irqs = "grep -E 'vif|virtio' /proc/interrupts | cut -d: -f1"
-    tasks = "pgrep 'vif[0-9]'"
-    steer = (
-        f"for irq in $({irqs}); do echo {{0}} >/proc/irq/$irq/smp_affinity || true; done; "
-        f"for task in $({tasks}); do taskset -p {{0}} $task; done"
-    )
-    scheduler.change(steer.format(1), steer.format(3))
+    scheduler.change(loads.confine_io(0b01), loads.confine_io(0b11))
     tool = f"xl sched-{host.options.sched}"
     scheduler.change(f"{tool} -d 0 -w 64", f"{tool} -d 0 -w 256 -c 0")
     if host.options.sched == "credit2":

@@ -52,6 +52,11 @@ def stream_beside_neighbours(host: Host, guests: Sequence[Guest]) -> Figures:
     }
 
 
+def stream_through_one_vcpu(host: Host, guests: Sequence[Guest]) -> Figures:
+    host.succeed(loads.confine_io(1))
+    return stream_beside_neighbours(host, guests)
+
+
 def event_flood(host: Host, guests: Sequence[Guest]) -> Figures:
     flooder, *neighbours = guests
     with flooder.start(loads.FLOOD_EVENTS) as flood:
@@ -92,23 +97,23 @@ class Switch:
     """xenio with a setting off against xenio with it on, in one boot."""
 
     name: str
-    title: str
     options: Options
     setting: str
     guests: int
-    measure: Measure
+    measures: Sequence[tuple[str, Measure]]
 
     def run(self, sched: str, pairs: int) -> Iterator[Comparison]:
         values = (f"{self.setting}=off", f"{self.setting}=on")
-        result = Comparison(self.name, sched, self.title, values)
+        results = [Comparison(self.name, sched, title, values) for title, _ in self.measures]
         with Host(replace(self.options, sched=sched)) as host:
             guests = _start_guests(host, self.guests)
             workloads.warm_up(host, guests[:1])
-            for side in alternate(pairs):
-                host.succeed(f"xenio set {values[side]}")
-                say(result.add(side, self.measure(host, guests)))
+            for result, (_, measure) in zip(results, self.measures, strict=True):
+                for side in alternate(pairs):
+                    host.succeed(f"xl set-parameters {values[side]}")
+                    say(result.add(side, measure(host, guests)))
             host.check_consoles()
-        yield result
+        yield from results
 
 
 @dataclass(frozen=True)
@@ -148,19 +153,20 @@ class AgainstStock:
 DEFAULT: list[Switch | AgainstStock] = [
     Switch(
         "steal",
-        "A stream beside three busy guests on two CPUs",
         Options(llcs=1, dom0_vcpus=4),
         "steal",
         4,
-        stream_beside_neighbours,
+        [
+            ("A stream beside three busy guests on two CPUs", stream_beside_neighbours),
+            ("The same, with dom0's I/O on one vCPU", stream_through_one_vcpu),
+        ],
     ),
     Switch(
         "neighbours",
-        "A stream beside three busy guests on four CPUs",
         Options(xen_args="steal=off"),
         "cosched",
         4,
-        stream_beside_neighbours,
+        [("A stream beside three busy guests on four CPUs", stream_beside_neighbours)],
     ),
     AgainstStock(
         "crowd",

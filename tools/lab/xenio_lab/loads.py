@@ -1,4 +1,4 @@
-"""Work for guests, and the CPU time that they get for it."""
+"""Work for guests and dom0, and the CPU time that they get for it."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -26,6 +26,16 @@ while True:
         evtchn_op(SEND, port)
 """
 FLOOD_EVENTS = f"modprobe xen-privcmd unrestricted=1 && python3 -S -c {quote(_FLOOD)}"
+
+
+def confine_io(mask: int) -> str:
+    """A command that keeps dom0's network interrupts and netback's threads on these vCPUs."""
+    irqs = "grep -E 'vif|virtio' /proc/interrupts | cut -d: -f1"
+    # The kernel refuses to move the interrupts of a disk's queues.
+    return (
+        f"for irq in $({irqs}); do echo {mask:x} >/proc/irq/$irq/smp_affinity || true; done; "
+        f"for task in $(pgrep 'vif[0-9]'); do taskset -p {mask:x} $task; done"
+    )
 
 
 @contextmanager
