@@ -18,6 +18,8 @@
 
 #include "xenio.h"
 
+#define STAY MILLISECS(500)
+
 static DEFINE_PERCPU_RWLOCK_GLOBAL(gate_readers);
 static DEFINE_PERCPU_RWLOCK_RESOURCE(gate, gate_readers);
 static unsigned int holds; /* under the gate's write lock */
@@ -211,6 +213,8 @@ bool xenio_push(struct vcpu *v, unsigned int cpu)
                  v->processor, cpu);
         unit->xenio_hint = cpumask_of(cpu);
         xv->pushed = true;
+        if ( xenio_cpu_llc(cpu) != xenio_cpu_llc(v->processor) )
+            xv->stay_until = NOW() + STAY;
         xv->away = xv->home != XENIO_NO_LLC &&
                    !cpumask_test_cpu(cpu, &xv->home_cpus);
     }
@@ -231,6 +235,17 @@ void xenio_unit_moved(struct sched_unit *unit)
         xv->pushed = false;
         unit->xenio_hint = at_home ? &xv->home_cpus : NULL;
     }
+}
+
+/*
+ * Credit2 weighs a runqueue by its runnable units. Units that share a home
+ * queue for each other, so their LLC looks full even while it has time to
+ * spare. The balancer would at once take back a unit that was pushed there to
+ * use that time, and must leave it for a while.
+ */
+bool xenio_unit_stays(const struct sched_unit *unit)
+{
+    return xenio_confining && NOW() < xenio_vcpu(unit->vcpu_list)->stay_until;
 }
 
 /* Have the scheduler place a vCPU as if it had no home. Inside the gate. */

@@ -59,6 +59,7 @@ struct xenio_vcpu {
     unsigned int home;          /* the LLC that home_cpus was made for */
     bool away;                  /* let out of its home, to run sooner */
     bool pushed;                /* its hint is one CPU, until it gets there */
+    s_time_t stay_until;        /* when the balancer may undo that push */
     bool watched;               /* wait_timer is set ... */
     bool preempted;             /* ... and it has lost its CPU since */
     s_time_t queued;            /* its time spent runnable, when that was */

@@ -4,6 +4,8 @@
 #ifndef __XEN_XENIO_SCHED_H__
 #define __XEN_XENIO_SCHED_H__
 
+#include <xen/types.h>
+
 struct domain;
 struct sched_unit;
 struct vcpu;
@@ -23,6 +25,7 @@ void xenio_grant_used(const struct domain *rd);
 void xenio_runstate_change(struct vcpu *v, int new_state);
 void xenio_unit_moved(struct sched_unit *unit);
 void xenio_affinity_changed(struct sched_unit *unit);
+bool xenio_unit_stays(const struct sched_unit *unit);
 
 /* The unit has left its CPU. No scheduler lock may be held. */
 void xenio_context_saved(const struct sched_unit *unit);
