@@ -36,12 +36,12 @@ def _bench() -> None:
     names = _chosen("ONLY", [scenario.name for scenario in SCENARIOS])
     everything = _chosen("FULL", ("0", "1")) == ["1"]
     named = [each for each in SCENARIOS if each.name in names]
-    schedulers = _chosen("SCHED", SCHEDULERS) or SCHEDULERS
+    schedulers = _chosen("SCHED", SCHEDULERS)
     stem = BUILD / "bench" / time.strftime("%Y%m%d-%H%M%S")
     results: list[Comparison] = []
     report = ""
     for scenario in named or (SCENARIOS if everything else DEFAULT):
-        for sched in schedulers:
+        for sched in schedulers or (SCHEDULERS if everything else scenario.schedulers):
             results += scenario.run(sched, PAIRS)
             # Written as it goes, so that an interruption loses one scenario at most.
             stored = {"version": FORMAT_VERSION, "results": [each.to_json() for each in results]}

@@ -10,7 +10,7 @@ from functools import partial
 
 from xenio_build.steps import say
 from xenio_lab import Guest, Host, LabError, Options, loads, xentrace
-from xenio_lab.options import SHAPES
+from xenio_lab.options import SCHEDULERS, SHAPES
 
 from . import workloads
 from .results import Comparison
@@ -101,6 +101,7 @@ class Switch:
     setting: str
     guests: int
     measures: Sequence[tuple[str, Measure]]
+    schedulers: Sequence[str] = SCHEDULERS
 
     def run(self, sched: str, pairs: int) -> Iterator[Comparison]:
         values = (f"{self.setting}=off", f"{self.setting}=on")
@@ -127,6 +128,8 @@ class AgainstStock:
     metered: tuple[str, Measure]
     alternating: bool = True
     """Otherwise each contender boots once, for all of its runs, and makes fewer."""
+    schedulers: Sequence[str] = SCHEDULERS
+    """Those that run unless the user chooses."""
 
     def _boots(self, pairs: int) -> list[tuple[int, int]]:
         """Each boot's contender, and how many runs it makes."""
@@ -177,6 +180,7 @@ DEFAULT: list[Switch | AgainstStock] = [
             ("Six streams, traced", streams_traced),
         ],
         ("Six streams", streams_metered),
+        schedulers=[Options.sched],
     ),
 ]
 SCENARIOS = DEFAULT + [
