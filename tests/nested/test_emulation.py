@@ -7,8 +7,8 @@ PROCESSES = 6
 
 
 def test_vcpus_that_share_a_cpu_keep_their_vector_registers(host, scheduler):
-    source = Path(__file__).with_name("vectors.c")
-    subprocess.run(["gcc", "-O1", "-Wall", "-Werror", "-o", host.out / "vectors", source], check=True)
+    source, program = Path(__file__).with_name("vectors.c"), host.out / "vectors"
+    subprocess.run(["gcc", "-O1", "-Wall", "-Werror", "-o", program, source], check=True)
     scheduler.pin(host, "0")
     lines = host.succeed(
         f"cp $OUT/vectors /tmp; for each in $(seq {PROCESSES}); do /tmp/vectors & done; wait"
