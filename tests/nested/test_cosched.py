@@ -155,6 +155,10 @@ class TestOtherBackends:
     def test_a_guest_with_two_vcpus_and_queues(self, host, scheduler):
         wide = host.guest("wide", "vcpus=2")
         assert wide.succeed("ls /sys/class/net/eth0/queues").split()[:2] == ["rx-0", "rx-1"]
+        # Linux may give both queues' receive interrupts to one vCPU.
+        for queue in (0, 1):
+            irq = int(wide.succeed(f"grep eth0-q{queue}-rx /proc/interrupts").partition(":")[0])
+            wide.succeed(f"echo {queue} >/proc/irq/{irq}/smp_affinity_list")
         with host.outside.stream_to(wide, f"-P 8 {LIGHT} -b 250K"):
             host.wait_until(lambda: all(v["io"] for v in scheduler.vcpus("wide")))
             scheduler.wait_until_paired(wide)
