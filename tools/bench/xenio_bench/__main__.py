@@ -28,6 +28,13 @@ def _chosen(variable: str, choices: Sequence[str]) -> list[str]:
     return names
 
 
+def _pairs() -> int:
+    text = os.environ.get("PAIRS") or str(PAIRS)
+    if not text.isdecimal() or not int(text):
+        raise LabError(f"PAIRS={text} is not a number above 0")
+    return int(text)
+
+
 def _demo() -> None:
     demo.run(_chosen("SCHED", SCHEDULERS) or [Options.sched])
 
@@ -37,12 +44,13 @@ def _bench() -> None:
     everything = _chosen("FULL", ("0", "1")) == ["1"]
     named = [each for each in SCENARIOS if each.name in names]
     schedulers = _chosen("SCHED", SCHEDULERS)
+    pairs = _pairs()
     stem = BUILD / "bench" / time.strftime("%Y%m%d-%H%M%S")
     results: list[Comparison] = []
     report = ""
     for scenario in named or (SCENARIOS if everything else DEFAULT):
         for sched in schedulers or (SCHEDULERS if everything else scenario.schedulers):
-            results += scenario.run(sched, PAIRS)
+            results += scenario.run(sched, pairs)
             # Written as it goes, so that an interruption loses one scenario at most.
             stored = {"version": FORMAT_VERSION, "results": [each.to_json() for each in results]}
             report = "\n\n".join([*(each.table(intervals=True) for each in results), LEGEND]) + "\n"
