@@ -135,16 +135,30 @@ static bool make_room(const cpumask_t *cpus, const cpumask_t *idle, bool homed)
     return false;
 }
 
+static bool could_spill(const struct vcpu *v, const cpumask_t *idle)
+{
+    cpumask_t cpus;
+
+    xenio_preferred_cpus(v, &cpus);
+
+    return cpumask_intersects(&cpus, idle);
+}
+
 /*
- * Have whoever runs on a CPU yield it, if that one is at home too. Returns
+ * Have whoever runs on a CPU yield it to v, if that one is at home too. Returns
  * whether the CPU is about to be free, for that reason or another.
+ *
+ * A turn overrides weights, so it only ever stands in for a spill of one of the
+ * two. That also lets each take a turn from the other.
  */
-static bool take_turn(unsigned int cpu)
+static bool take_turn(const struct vcpu *v, unsigned int cpu,
+                      const cpumask_t *idle)
 {
     spinlock_t *lock = pcpu_schedule_lock_irq(cpu);
     struct sched_unit *unit = curr_on_cpu(cpu);
     bool leaving = is_idle_unit(unit) || !unit_runnable(unit);
-    bool yield = !leaving && unit->xenio_hint;
+    bool yield = !leaving && unit->xenio_hint &&
+                 (could_spill(v, idle) || could_spill(unit->vcpu_list, idle));
 
     if ( yield )
     {
@@ -160,11 +174,8 @@ static bool take_turn(unsigned int cpu)
     return leaving || yield;
 }
 
-/*
- * A turn overrides weights, so it only ever stands in for a spill. And the
- * policy's word that a group fits is for the whole LLC, not for a part of it.
- */
-static bool may_take_turn(const struct vcpu *v, const cpumask_t *idle)
+/* The policy's word that a group fits is for a whole LLC, not a part of it. */
+static bool may_use_whole_llc(const struct vcpu *v)
 {
     const cpumask_t *llc = xenio_llc_cpus(xenio_cpu_llc(v->processor));
     cpumask_t cpus, whole;
@@ -172,7 +183,7 @@ static bool may_take_turn(const struct vcpu *v, const cpumask_t *idle)
     xenio_preferred_cpus(v, &cpus);
     cpumask_and(&whole, llc, &cpu_online_map);
 
-    return cpumask_intersects(&cpus, idle) && cpumask_subset(&whole, &cpus);
+    return cpumask_subset(&whole, &cpus);
 }
 
 enum plight {
@@ -225,8 +236,8 @@ static bool relieve(struct vcpu *v, enum plight plight)
         return true;
     }
 
-    if ( homed && plight == OVERDUE && may_take_turn(v, &idle) &&
-         take_turn(cpu) )
+    if ( homed && plight == OVERDUE && may_use_whole_llc(v) &&
+         take_turn(v, cpu, &idle) )
         return true;
 
     if ( send_to_idle(v, &idle, true) )
