@@ -157,7 +157,7 @@ class TestOtherBackends:
         assert wide.succeed("ls /sys/class/net/eth0/queues").split()[:2] == ["rx-0", "rx-1"]
         # Linux may give both queues' receive interrupts to one vCPU.
         for queue in (0, 1):
-            irq = int(wide.succeed(f"grep eth0-q{queue}-rx /proc/interrupts").partition(":")[0])
+            irq = int(wide.succeed(f"grep q{queue}-rx /proc/interrupts").partition(":")[0])
             wide.succeed(f"echo {queue} >/proc/irq/{irq}/smp_affinity_list")
         with host.outside.stream_to(wide, f"-P 8 {LIGHT} -b 250K"):
             host.wait_until(lambda: all(v["io"] for v in scheduler.vcpus("wide")))
