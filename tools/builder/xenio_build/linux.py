@@ -13,7 +13,8 @@ from .config import BUILD, KERNELS
 from .steps import BuildError, Step, digest, fresh_directory, write_if_changed
 
 META_PACKAGES = {"6.1": "linux-headers-amd64", "6.12": "linux-headers-6.12-amd64"}
-SOURCE_PARTS = ("net/bridge",)
+SELFTESTS = "tools/testing/selftests/net"
+SOURCE_PARTS = ("net/bridge", "drivers/net/xen-netback", SELFTESTS)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Our dom0 modules, built out of tree against one kernel."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from .config import DIST, ROOT
@@ -9,23 +10,38 @@ from .series import Tree, apply_series, read_tree, tree_digest, write_tree
 from .steps import JOBS, BuildError, Command, Step, digest, write_if_changed
 
 QUEUE = ROOT / "dom0-kernel/patches"
-BRIDGE = "net/bridge"
+
+
+@dataclass(frozen=True)
+class Module:
+    name: str
+    directory: str
+    """In Linux's tree."""
+    additions: str
+    """In dom0-kernel."""
+
+    def ours(self) -> Tree:
+        return read_tree(ROOT / "dom0-kernel" / self.additions, f"{self.directory}/")
+
+
+BRIDGE = Module("bridge", "net/bridge", "bridge")
+NETBACK = Module("xen-netback", "drivers/net/xen-netback", "netback")
+MODULES = (BRIDGE, NETBACK)
 
 
 def upstream(kernel: Kernel) -> Tree:
-    return read_tree(kernel.source)
+    tree: Tree = {}
+    for module in MODULES:
+        tree |= read_tree(kernel.source / module.directory, f"{module.directory}/")
+    return tree
 
 
-def _ours() -> Tree:
-    return read_tree(ROOT / "dom0-kernel/bridge", f"{BRIDGE}/")
-
-
-def _kbuild(kernel: Kernel) -> Command:
+def _kbuild(kernel: Kernel, module: Module) -> Command:
     work = kernel.home / "work"
     # The bridge's trace header reaches br_private.h by ../../../ from an include directory.
-    flags = f"KCFLAGS=-I{work}/{BRIDGE}/netfilter"
+    flags = f"KCFLAGS=-I{work}/{BRIDGE.directory}/netfilter"
     # BTF needs Debian's unstripped vmlinux, and nothing else in a module depends on it.
-    return ["make", JOBS, "-C", kernel.headers, f"M={work / BRIDGE}", flags,
+    return ["make", JOBS, "-C", kernel.headers, f"M={work / module.directory}", flags,
             "CONFIG_DEBUG_INFO_BTF_MODULES="]  # fmt: skip
 
 
@@ -36,27 +52,31 @@ def changed_exports(ours: str, debians: str) -> list[str]:
     """
     sums = {row[1]: row[0] for row in map(str.split, ours.splitlines())}
     rows = map(str.split, debians.splitlines())
-    return [row[1] for row in rows if row[2] == f"{BRIDGE}/bridge" and sums.get(row[1]) != row[0]]
+    bridge = f"{BRIDGE.directory}/{BRIDGE.name}"
+    return [row[1] for row in rows if row[2] == bridge and sums.get(row[1]) != row[0]]
 
 
 def build(kernel: Kernel) -> list[Path]:
-    tree = apply_series(upstream(kernel), QUEUE, f"Linux {kernel.version}") | _ours()
+    tree = apply_series(upstream(kernel), QUEUE, f"Linux {kernel.version}")
+    for module in MODULES:
+        tree |= module.ours()
     work = kernel.home / "work"
-    module = kernel.home / "bridge.ko"
+    files = {module: kernel.home / f"{module.name}.ko" for module in MODULES}
     inputs = digest(tree_digest(tree), repr(kernel), Path(__file__))
     step = Step(
         f"Building modules for {kernel.release}",
         f"modules-{kernel.series}",
         inputs,
-        [module],
+        list(files.values()),
         incremental=work,
     )
     if step.needed:
         with step:
             write_tree(tree, work)
-            step.run([*_kbuild(kernel), module.name])
+            for module, file in files.items():
+                step.run([*_kbuild(kernel, module), file.name])
             changed = changed_exports(
-                (work / BRIDGE / "Module.symvers").read_text(),
+                (work / BRIDGE.directory / "Module.symvers").read_text(),
                 (kernel.headers / "Module.symvers").read_text(),
             )
             if changed:
@@ -64,8 +84,10 @@ def build(kernel: Kernel) -> list[Path]:
                     f"our bridge drops or changes {', '.join(changed)}, "
                     "so Debian's br_netfilter would not load beside it"
                 )
-            step.run(["strip", "--strip-debug", "-o", module, work / BRIDGE / module.name])
-    return [module]
+            for module, file in files.items():
+                built = work / module.directory / file.name
+                step.run(["strip", "--strip-debug", "-o", file, built])
+    return list(files.values())
 
 
 def install(kernel: Kernel, modules: list[Path], root: Path = DIST) -> None:
@@ -77,14 +99,17 @@ def install(kernel: Kernel, modules: list[Path], root: Path = DIST) -> None:
 def sparse(kernel: Kernel) -> None:
     """Fail on anything that sparse says about our own files."""
     build(kernel)
-    ours = [Path(name) for name in _ours()]
-    objects = [path.with_suffix(".o").name for path in ours if path.suffix == ".c"]
     with Step(f"Running sparse for {kernel.release}", f"sparse-{kernel.series}") as step:
-        step.run([*_kbuild(kernel), "C=2", *objects])
+        ours: list[Path] = []
+        for module in MODULES:
+            paths = [Path(name) for name in module.ours()]
+            objects = [path.with_suffix(".o").name for path in paths if path.suffix == ".c"]
+            step.run([*_kbuild(kernel, module), "C=2", *objects])
+            ours += paths
         output = step.log.read_text()
         names = "|".join(re.escape(path.name) for path in ours)
         findings = re.findall(
             rf"^.*(?:{names}):\d+:\d+: (?:warning|error):.*$", output, re.MULTILINE
         )
-        if findings or output.count("  CHECK ") < len(objects):
+        if findings or output.count("  CHECK ") < sum(path.suffix == ".c" for path in ours):
             raise BuildError("\n".join(findings) or f"sparse did not run; see {step.log}")
