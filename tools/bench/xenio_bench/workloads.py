@@ -11,6 +11,7 @@ Figures = dict[str, float]
 
 TCP_FRAME_BYTES = 1448
 PINGS = 2000
+DATAGRAMS = 8000
 TIMEOUT = 600
 
 
@@ -19,7 +20,7 @@ def start_tcp(host: Host, guest: Guest, extent: str) -> Job:
 
 
 def received(job: Job) -> dict[str, float]:
-    """iperf3's summary of what its server took in."""
+    """iperf3's summary of what its receiving end took in."""
     output = job.succeed(TIMEOUT).rpartition(RETRYING)[2]
     if not output.strip():
         raise LabError(f"iperf3 was turned away each time:\n{job.out[-500:]}")
@@ -38,6 +39,20 @@ def tcp_in(host: Host, guests: Sequence[Guest], extent: str = "-n 60M") -> float
     """Send to each guest at once. Returns the frames delivered."""
     jobs = [start_tcp(host, guest, extent) for guest in guests]
     return sum(received(job)["bytes"] for job in jobs) / TCP_FRAME_BYTES
+
+
+def tcp_out(host: Host, guest: Guest) -> float:
+    return received(host.outside.iperf3(guest, "--json -n 60M -R"))["bytes"] / TCP_FRAME_BYTES
+
+
+def tcp_between(sender: Guest, receiver: Guest) -> float:
+    return received(sender.iperf3(receiver, "--json -n 60M"))["bytes"] / TCP_FRAME_BYTES
+
+
+def udp_out(host: Host, guest: Guest, payload: int = 1000) -> float:
+    """Returns the datagrams delivered."""
+    options = f"--json -u -b 0 -l {payload} -k {DATAGRAMS} -R"
+    return received(host.outside.iperf3(guest, options))["bytes"] / payload
 
 
 def warm_up(host: Host, guests: Sequence[Guest]) -> None:

@@ -21,7 +21,8 @@ class Module:
     """In dom0-kernel."""
 
     def ours(self) -> Tree:
-        return read_tree(ROOT / "dom0-kernel" / self.additions, f"{self.directory}/")
+        home, prefix = ROOT / "dom0-kernel", f"{self.directory}/"
+        return read_tree(home / "common", prefix) | read_tree(home / self.additions, prefix)
 
 
 BRIDGE = Module("bridge", "net/bridge", "bridge")

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What xenio adds to a netback queue, and the calls between upstream's files
+ * and ours. common.h includes it.
+ *
+ * As in upstream, tx and rx are the guest's: tx is out of it, rx is into it.
+ *
+ * Every shortcut asks xenio_enabled() each time, and has upstream's path to
+ * fall back on. So the switch needs no step of its own on a live queue.
+ */
+#ifndef __XEN_NETBACK__XENIO_H__
+#define __XEN_NETBACK__XENIO_H__
+
+struct xenvif_queue;
+
+/* Each has a file in sysfs. */
+enum xenio_counter {
+	XENIO_TX_COPIED,
+	XENIO_TX_MAPPED,
+	XENIO_TX_BATCHES,
+	XENIO_POLLS,
+	XENIO_POLL_HITS,
+	XENIO_RX_DIRECT,
+	XENIO_RX_BATCHES,
+	XENIO_RX_DEFERRED,
+	XENIO_UNMAPPED_DIRECT,
+	XENIO_COUNTERS
+};
+
+/**
+ * struct xenio_tx - a run of the transmit NAPI instance, which alone writes it
+ * @active: the run is ours, not upstream's
+ * @holding: its responses are pushed later
+ * @held: packets since the last push
+ * @received: what the current batch has for the network stack
+ */
+struct xenio_tx {
+	bool			active;
+	bool			holding;
+	unsigned int		held;
+	struct list_head	received;
+};
+
+/**
+ * struct xenio_poll - whether polling has been paying; the same writer
+ * @batch_start: when the current batch began, in ns
+ * @last_end: when the one before it ended
+ * @backoff: what the next fruitless poll sets @skip to
+ * @skip: how many more chances to poll are passed over
+ */
+struct xenio_poll {
+	u64		batch_start;
+	u64		last_end;
+	unsigned int	backoff;
+	unsigned int	skip;
+};
+
+/* Enough for a 64 KiB packet in as many pieces as GRO makes. */
+#define XENIO_RX_COPIES	256
+
+/**
+ * struct xenio_rx - delivery to the guest from NAPI
+ * @lock: held while NAPI uses the ring, and by the thread to take it back
+ * @lent: NAPI, not the thread, consumes the ring and the queue of packets
+ * @copies: one batch's grant copies
+ * @slot_of: the slot that each of them fills, counted from the batch's first
+ * @slots: the batch's responses, until its copies have been made
+ */
+struct xenio_rx {
+	spinlock_t			lock;
+	bool				lent;
+	struct gnttab_copy		copies[XENIO_RX_COPIES];
+	u8				slot_of[XENIO_RX_COPIES];
+	union xenio_rx_slot {
+		struct xen_netif_rx_response	data;
+		struct xen_netif_extra_info	extra;
+	} slots[XEN_NETIF_RX_RING_SIZE];
+};
+
+/**
+ * struct xenio_queue - xenio's part of a queue
+ * @napi: does what the queue's two threads would be woken for
+ * @started: @napi may be scheduled
+ * @unmap_lock: lets @napi and the dealloc thread take turns
+ * @tx: see its type
+ * @poll: see its type
+ * @counters: each is written by one NAPI instance
+ * @rx: see its type
+ */
+struct xenio_queue {
+	struct napi_struct	napi;
+	bool			started;
+	spinlock_t		unmap_lock;
+	struct xenio_tx		tx;
+	struct xenio_poll	poll;
+	unsigned long		counters[XENIO_COUNTERS];
+	struct xenio_rx		rx;
+};
+
+/* xenio_sysfs.c */
+extern const struct attribute_group xenio_group;
+void xenio_init(void);
+
+/* xenio_tx.c */
+int xenio_tx_action(struct xenvif_queue *queue, int budget);
+unsigned int xenio_tx_copy_len(struct xenvif_queue *queue,
+			       const struct xen_netif_tx_request *first,
+			       const struct xen_netif_tx_request *rest,
+			       unsigned int nr_rest, unsigned int header_len);
+void xenio_tx_receive(struct xenvif_queue *queue, struct sk_buff *skb);
+bool xenio_tx_holding(const struct xenvif_queue *queue);
+
+/* xenio_napi.c */
+void xenio_queue_init(struct xenvif_queue *queue);
+void xenio_queue_start(struct xenvif_queue *queue);
+void xenio_queue_stop(struct xenvif_queue *queue);
+void xenio_rx_kick(struct xenvif_queue *queue);
+void xenio_rx_reclaim(struct xenvif_queue *queue);
+void xenio_rx_lend(struct xenvif_queue *queue);
+bool xenio_unmap_kick(struct xenvif_queue *queue);
+void xenio_unmap(struct xenvif_queue *queue);
+
+/* Upstream's, and static there. */
+struct sk_buff *xenvif_rx_dequeue(struct xenvif_queue *queue);
+void xenvif_tx_dealloc_action(struct xenvif_queue *queue);
+
+#endif

@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Copies one batch of queued packets into a guest, without sleeping.
+ *
+ * The guest gets the responses that upstream's rx.c would give. The difference
+ * is that a batch is planned and copied before anything is consumed, so that
+ * it can still be left to the thread: for want of slots, for a packet in too
+ * many pieces, or for a grant whose page Xen has yet to fetch.
+ *
+ * The guest can change the ring at any time. Its producer index and each
+ * request are read once, and no loop's bound depends on more than those.
+ *
+ * Locking: the caller holds rx.lock with the ring lent. That makes it the only
+ * one to dequeue, so the packets that it has counted stay where they are.
+ */
+
+#include "xenio_private.h"
+
+#include <xen/events.h>
+#include <asm/xen/hypercall.h>
+
+/**
+ * struct xenio_plan - a batch, as far as it has been planned
+ * @queue: its queue
+ * @free_slots: how many requests the guest has offered
+ * @slots: how many of them are spoken for
+ * @copies: entries of rx.copies in use
+ * @slot: the data slot that is being filled
+ * @gref: the grant of its page
+ */
+struct xenio_plan {
+	struct xenvif_queue	*queue;
+	unsigned int		free_slots;
+	unsigned int		slots;
+	unsigned int		copies;
+	unsigned int		slot;
+	grant_ref_t		gref;
+};
+
+/* Frontends that ask for XDP headroom or for hashes are served by the thread. */
+bool xenio_can_deliver(const struct xenvif *vif)
+{
+	return !vif->disabled && !READ_ONCE(vif->xdp_headroom) &&
+	       READ_ONCE(vif->hash.alg) == XEN_NETIF_CTRL_HASH_ALGORITHM_NONE;
+}
+
+/* While a slot is being filled, its status is its length so far. */
+static struct xen_netif_rx_response *xenio_filling(struct xenio_plan *plan)
+{
+	return &plan->queue->xenio.rx.slots[plan->slot].data;
+}
+
+static bool xenio_plan_data_slot(struct xenio_plan *plan, u16 flags)
+{
+	struct xen_netif_rx_back_ring *ring = &plan->queue->rx;
+	struct xen_netif_rx_request req;
+
+	if (plan->slots == plan->free_slots)
+		return false;
+
+	plan->slot = plan->slots++;
+	RING_COPY_REQUEST(ring, ring->req_cons + plan->slot, &req);
+
+	plan->gref = req.gref;
+	*xenio_filling(plan) = (struct xen_netif_rx_response) {
+		.id = req.id,
+		.flags = flags,
+	};
+
+	return true;
+}
+
+/* Follows the packet's first data slot, if the frontend takes such packets. */
+static bool xenio_plan_gso_slot(struct xenio_plan *plan,
+				const struct sk_buff *skb)
+{
+	const struct skb_shared_info *shinfo = skb_shinfo(skb);
+	struct xenvif_queue *queue = plan->queue;
+	u8 type = shinfo->gso_type & SKB_GSO_TCPV4 ? XEN_NETIF_GSO_TYPE_TCPV4 :
+						     XEN_NETIF_GSO_TYPE_TCPV6;
+
+	if (!(queue->vif->gso_mask & BIT(type)))
+		return true;
+
+	if (plan->slots == plan->free_slots)
+		return false;
+
+	xenio_filling(plan)->flags |= XEN_NETRXF_extra_info;
+	queue->xenio.rx.slots[plan->slots++].extra =
+		(struct xen_netif_extra_info) {
+			.type = XEN_NETIF_EXTRA_TYPE_GSO,
+			.u.gso = { .size = shinfo->gso_size, .type = type },
+		};
+
+	return true;
+}
+
+/* @data to @len lies within one page, and fits in the current slot. */
+static void xenio_plan_copy(struct xenio_plan *plan, void *data,
+			    unsigned int len)
+{
+	struct xen_page_foreign *foreign = xen_page_foreign(virt_to_page(data));
+	struct xen_netif_rx_response *rsp = xenio_filling(plan);
+	struct xenio_rx *rx = &plan->queue->xenio.rx;
+	struct gnttab_copy *op = &rx->copies[plan->copies];
+
+	/* Another guest's page is named by its grant, not by our mapping. */
+	if (foreign) {
+		op->flags = GNTCOPY_dest_gref | GNTCOPY_source_gref;
+		op->source.domid = foreign->domid;
+		op->source.u.ref = foreign->gref;
+	} else {
+		op->flags = GNTCOPY_dest_gref;
+		op->source.domid = DOMID_SELF;
+		op->source.u.gmfn = virt_to_gfn(data);
+	}
+	op->source.offset = xen_offset_in_page(data);
+	op->dest.domid = plan->queue->vif->domid;
+	op->dest.u.ref = plan->gref;
+	op->dest.offset = rsp->status;
+	op->len = len;
+
+	rsp->status += len;
+	rx->slot_of[plan->copies++] = plan->slot;
+}
+
+static bool xenio_plan_bytes(struct xenio_plan *plan, void *data,
+			     unsigned int len)
+{
+	while (len) {
+		unsigned int used, piece;
+
+		if (xenio_filling(plan)->status == XEN_PAGE_SIZE) {
+			xenio_filling(plan)->flags |= XEN_NETRXF_more_data;
+			if (!xenio_plan_data_slot(plan, 0))
+				return false;
+		}
+
+		if (plan->copies == XENIO_RX_COPIES)
+			return false;
+
+		used = max_t(unsigned int, xenio_filling(plan)->status,
+			     xen_offset_in_page(data));
+		piece = min_t(unsigned int, len, XEN_PAGE_SIZE - used);
+		xenio_plan_copy(plan, data, piece);
+		data += piece;
+		len -= piece;
+	}
+
+	return true;
+}
+
+/* The linear area and the fragments, but not the frag_list. */
+static bool xenio_plan_skb(struct xenio_plan *plan, const struct sk_buff *skb)
+{
+	const struct skb_shared_info *shinfo = skb_shinfo(skb);
+	unsigned int i;
+
+	if (!xenio_plan_bytes(plan, skb->data, skb_headlen(skb)))
+		return false;
+
+	for (i = 0; i < shinfo->nr_frags; i++)
+		if (!xenio_plan_bytes(plan, skb_frag_address(&shinfo->frags[i]),
+				      skb_frag_size(&shinfo->frags[i])))
+			return false;
+
+	return true;
+}
+
+static u16 xenio_checksum_flags(const struct sk_buff *skb)
+{
+	switch (skb->ip_summed) {
+	case CHECKSUM_PARTIAL:
+		return XEN_NETRXF_csum_blank | XEN_NETRXF_data_validated;
+	case CHECKSUM_UNNECESSARY:
+		return XEN_NETRXF_data_validated;
+	default:
+		return 0;
+	}
+}
+
+static bool xenio_plan_packet(struct xenio_plan *plan, struct sk_buff *skb)
+{
+	struct sk_buff *part;
+
+	if (skb->sw_hash ||
+	    !xenio_plan_data_slot(plan, xenio_checksum_flags(skb)) ||
+	    (skb_is_gso(skb) && !xenio_plan_gso_slot(plan, skb)) ||
+	    !xenio_plan_skb(plan, skb))
+		return false;
+
+	skb_walk_frags(skb, part)
+		if (skb_has_frag_list(part) || !xenio_plan_skb(plan, part))
+			return false;
+
+	return true;
+}
+
+/* Returns how many whole packets fit, from the head of the queue. */
+static unsigned int xenio_plan_batch(struct xenio_plan *plan,
+				     unsigned int budget)
+{
+	struct sk_buff_head *waiting = &plan->queue->rx_queue;
+	unsigned int packets;
+	struct sk_buff *skb;
+
+	spin_lock_irq(&waiting->lock);
+	budget = min(budget, skb_queue_len(waiting));
+	skb = __skb_peek(waiting);
+	spin_unlock_irq(&waiting->lock);
+
+	for (packets = 0; packets < budget; packets++) {
+		unsigned int slots = plan->slots, copies = plan->copies;
+
+		/* The last one's link is not read: a sender may be writing it. */
+		if (packets)
+			skb = skb->next;
+
+		if (!xenio_plan_packet(plan, skb)) {
+			plan->slots = slots;
+			plan->copies = copies;
+			break;
+		}
+	}
+
+	return packets;
+}
+
+/* Not gnttab_batch_copy(), which sleeps until a paged-out grant is back. */
+static bool xenio_make_copies(const struct xenio_plan *plan)
+{
+	struct xenio_rx *rx = &plan->queue->xenio.rx;
+	unsigned int i;
+
+	if (HYPERVISOR_grant_table_op(GNTTABOP_copy, rx->copies, plan->copies))
+		return false;
+
+	for (i = 0; i < plan->copies; i++) {
+		s16 status = rx->copies[i].status;
+
+		if (unlikely(status == GNTST_eagain))
+			return false;
+		if (unlikely(status != GNTST_okay))
+			rx->slots[rx->slot_of[i]].data.status = status;
+	}
+
+	return true;
+}
+
+static void xenio_respond(const struct xenio_plan *plan)
+{
+	struct xenvif_queue *queue = plan->queue;
+	unsigned int i;
+	int notify;
+
+	BUILD_BUG_ON(sizeof(union xenio_rx_slot) !=
+		     sizeof(struct xen_netif_rx_response));
+
+	for (i = 0; i < plan->slots; i++)
+		*RING_GET_RESPONSE(&queue->rx, queue->rx.req_cons + i) =
+			queue->xenio.rx.slots[i].data;
+
+	queue->rx.req_cons += plan->slots;
+	queue->rx.rsp_prod_pvt = queue->rx.req_cons;
+	queue->last_rx_time = jiffies;
+
+	RING_PUSH_RESPONSES_AND_CHECK_NOTIFY(&queue->rx, notify);
+	if (notify)
+		notify_remote_via_irq(queue->rx_irq);
+}
+
+/* Returns the packets delivered. If none, the guest has been told nothing. */
+unsigned int xenio_deliver(struct xenvif_queue *queue, unsigned int budget)
+{
+	struct xenio_plan plan = { .queue = queue };
+	unsigned int i, packets;
+
+	BUILD_BUG_ON(XEN_NETIF_RX_RING_SIZE - 1 > U8_MAX);
+
+	plan.free_slots = READ_ONCE(queue->rx.sring->req_prod) -
+			  queue->rx.req_cons;
+	if (plan.free_slots > XEN_NETIF_RX_RING_SIZE)
+		return 0;
+
+	/* The guest wrote its requests before it moved the index. */
+	virt_rmb();
+
+	packets = xenio_plan_batch(&plan, budget);
+	if (!packets || !xenio_make_copies(&plan))
+		return 0;
+
+	xenio_respond(&plan);
+
+	for (i = 0; i < packets; i++) {
+		struct sk_buff *skb = xenvif_rx_dequeue(queue);
+
+		queue->stats.tx_bytes += skb->len;
+		queue->stats.tx_packets++;
+		napi_consume_skb(skb, budget);
+	}
+
+	xenio_count(queue, XENIO_RX_DIRECT, packets);
+	xenio_count(queue, XENIO_RX_BATCHES, 1);
+
+	return packets;
+}

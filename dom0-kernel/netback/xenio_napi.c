@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A second NAPI instance for each queue. It runs where a packet was queued or
+ * freed, once the softirq's current batch is over, and does what upstream
+ * wakes a thread for: delivering to the guest, and unmapping its pages.
+ *
+ * The receive thread stays the authority. It lends the ring to NAPI when it
+ * has nothing left to do, and gets it back for anything unusual, such as a
+ * lack of slots. So back-pressure, expiry, stall detection and the receive EOI
+ * are upstream's. Both take from one queue of packets, which keeps the order.
+ *
+ * Locking: rx.lock guards rx.lent, and NAPI holds it while it delivers; it
+ * comes before rx_queue.lock. unmap_lock comes before response_lock. Both are
+ * taken with bottom halves off, and never from a hard interrupt.
+ */
+
+#include "xenio_private.h"
+
+/* Called for each packet that joins the queue. */
+void xenio_rx_kick(struct xenvif_queue *queue)
+{
+	/* Whichever is told in vain passes it on, or has yet to look. */
+	if (READ_ONCE(queue->xenio.rx.lent) && xenio_enabled())
+		napi_schedule(&queue->xenio.napi);
+	else
+		xenvif_kick_thread(queue);
+}
+
+/* The thread calls this before it touches the ring or dequeues a packet. */
+void xenio_rx_reclaim(struct xenvif_queue *queue)
+{
+	struct xenio_rx *rx = &queue->xenio.rx;
+
+	/* Only the thread lends, so this can err only towards locking. */
+	if (!smp_load_acquire(&rx->lent))
+		return;
+
+	spin_lock_bh(&rx->lock);
+	WRITE_ONCE(rx->lent, false);
+	spin_unlock_bh(&rx->lock);
+}
+
+/* The thread calls this when it has finished with both. */
+void xenio_rx_lend(struct xenvif_queue *queue)
+{
+	struct xenio_queue *xq = &queue->xenio;
+
+	if (!xenio_enabled() || queue->stalled ||
+	    !skb_queue_empty_lockless(&queue->rx_queue) ||
+	    !xenio_can_deliver(queue->vif))
+		return;
+
+	spin_lock_bh(&xq->rx.lock);
+	WRITE_ONCE(xq->rx.lent, xq->started);
+	spin_unlock_bh(&xq->rx.lock);
+}
+
+static int xenio_rx_poll(struct xenvif_queue *queue, int budget)
+{
+	struct xenio_rx *rx = &queue->xenio.rx;
+	bool left_over = false;
+	int done = 0;
+
+	spin_lock(&rx->lock);
+
+	while (done < budget && !skb_queue_empty_lockless(&queue->rx_queue)) {
+		unsigned int packets = 0;
+
+		if (rx->lent && xenio_enabled() && xenio_can_deliver(queue->vif))
+			packets = xenio_deliver(queue, budget - done);
+
+		if (!packets) {
+			if (rx->lent)
+				xenio_count(queue, XENIO_RX_DEFERRED, 1);
+			/* Pairs with xenio_rx_reclaim(). */
+			smp_store_release(&rx->lent, false);
+			left_over = true;
+			break;
+		}
+
+		done += packets;
+	}
+
+	spin_unlock(&rx->lock);
+
+	if (left_over)
+		xenvif_kick_thread(queue);
+
+	return done;
+}
+
+/**
+ * xenio_unmap_kick - have NAPI unmap a freed packet's pages
+ * @queue: whose inflight_packets the caller has just lowered
+ *
+ * Return: false if the caller must wake the dealloc thread instead.
+ */
+bool xenio_unmap_kick(struct xenvif_queue *queue)
+{
+	/* Anywhere else, scheduling NAPI could wake ksoftirqd instead. */
+	if (!xenio_enabled() || !in_serving_softirq())
+		return false;
+
+	/* Either we see the queue stopping, or its thread sees our packet gone.
+	 * Pairs with xenio_queue_stop().
+	 */
+	smp_mb__after_atomic();
+	if (!READ_ONCE(queue->xenio.started))
+		return false;
+
+	napi_schedule(&queue->xenio.napi);
+
+	return true;
+}
+
+/* Takes the place of xenvif_tx_dealloc_action() in the dealloc thread. */
+void xenio_unmap(struct xenvif_queue *queue)
+{
+	spin_lock_bh(&queue->xenio.unmap_lock);
+	xenvif_tx_dealloc_action(queue);
+	spin_unlock_bh(&queue->xenio.unmap_lock);
+}
+
+static void xenio_unmap_poll(struct xenvif_queue *queue)
+{
+	pending_ring_idx_t before;
+
+	if (READ_ONCE(queue->dealloc_cons) == READ_ONCE(queue->dealloc_prod))
+		return;
+
+	if (!spin_trylock(&queue->xenio.unmap_lock)) {
+		wake_up(&queue->dealloc_wq);
+		return;
+	}
+
+	before = queue->dealloc_cons;
+	xenvif_tx_dealloc_action(queue);
+	xenio_count(queue, XENIO_UNMAPPED_DIRECT, queue->dealloc_cons - before);
+
+	spin_unlock(&queue->xenio.unmap_lock);
+}
+
+static int xenio_napi_poll(struct napi_struct *napi, int budget)
+{
+	struct xenvif_queue *queue =
+		container_of(napi, struct xenvif_queue, xenio.napi);
+	int done;
+
+	/* That is netpoll, perhaps with interrupts off. */
+	if (unlikely(!budget))
+		return 0;
+
+	done = xenio_rx_poll(queue, budget);
+	xenio_unmap_poll(queue);
+
+	/* A kick that came meanwhile makes this schedule another run. */
+	if (done < budget)
+		napi_complete_done(napi, done);
+
+	return done;
+}
+
+void xenio_queue_init(struct xenvif_queue *queue)
+{
+	spin_lock_init(&queue->xenio.rx.lock);
+	spin_lock_init(&queue->xenio.unmap_lock);
+}
+
+/* Call once the rings, the threads and the event channels all exist. */
+void xenio_queue_start(struct xenvif_queue *queue)
+{
+	struct xenio_queue *xq = &queue->xenio;
+
+	netif_napi_add_tx(queue->vif->dev, &xq->napi, xenio_napi_poll);
+	napi_enable(&xq->napi);
+
+	spin_lock_bh(&xq->rx.lock);
+	WRITE_ONCE(xq->started, true);
+	spin_unlock_bh(&xq->rx.lock);
+}
+
+/* Call before any of those goes. The threads then finish what is left. */
+void xenio_queue_stop(struct xenvif_queue *queue)
+{
+	struct xenio_queue *xq = &queue->xenio;
+
+	if (!xq->started)
+		return;
+
+	spin_lock_bh(&xq->rx.lock);
+	WRITE_ONCE(xq->started, false);
+	smp_store_release(&xq->rx.lent, false);
+	spin_unlock_bh(&xq->rx.lock);
+
+	/* Pairs with xenio_unmap_kick(). */
+	smp_mb();
+
+	napi_disable(&xq->napi);
+	netif_napi_del(&xq->napi);
+}

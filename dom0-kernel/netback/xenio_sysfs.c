@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The module's settings, and each vif's counters in /sys/class/net/VIF/xenio.
+ *
+ * Locking: a setting is one word. RCU keeps a vif's queues while they are read.
+ */
+
+#include "xenio_private.h"
+
+#include <linux/moduleparam.h>
+
+#include "xenio_hypervisor.h"
+
+#define XENIO_POLL_US_MAX	2000
+
+bool xenio_on __read_mostly;
+unsigned int xenio_poll_us __read_mostly = XENIO_POLL_US_MAX;
+
+static bool xenio_chosen;
+
+static const char * const xenio_states[] = { "off", "on" };
+
+void __init xenio_init(void)
+{
+	if (!READ_ONCE(xenio_chosen))
+		WRITE_ONCE(xenio_on, xenio_is_hypervisor());
+}
+
+static int xenio_switch_set(const char *buf, const struct kernel_param *kp)
+{
+	int on = sysfs_match_string(xenio_states, buf);
+
+	if (on < 0)
+		return on;
+
+	WRITE_ONCE(xenio_chosen, true);
+	WRITE_ONCE(xenio_on, on);
+
+	/* When the write returns, no batch is still using the old setting. */
+	synchronize_net();
+
+	return 0;
+}
+
+static int xenio_switch_get(char *buf, const struct kernel_param *kp)
+{
+	return sysfs_emit(buf, "%s\n", xenio_states[xenio_enabled()]);
+}
+
+static const struct kernel_param_ops xenio_switch_ops = {
+	.set	= xenio_switch_set,
+	.get	= xenio_switch_get,
+};
+
+module_param_cb(xenio, &xenio_switch_ops, NULL, 0644);
+MODULE_PARM_DESC(xenio,
+		 "The leaner data path: on or off (default: on under xenio, else off)");
+
+static int xenio_poll_us_set(const char *buf, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(buf, kp, 0, XENIO_POLL_US_MAX);
+}
+
+static const struct kernel_param_ops xenio_poll_us_ops = {
+	.set	= xenio_poll_us_set,
+	.get	= param_get_uint,
+};
+
+module_param_cb(xenio_poll_us, &xenio_poll_us_ops, &xenio_poll_us, 0644);
+MODULE_PARM_DESC(xenio_poll_us,
+		 "Upper limit of one poll of a busy transmit ring: 0 to 2000 us");
+
+struct xenio_counter_file {
+	struct device_attribute	attr;
+	enum xenio_counter	counter;
+};
+
+static ssize_t xenio_counter_show(struct device *d,
+				  struct device_attribute *attr, char *buf)
+{
+	const struct xenvif *vif = netdev_priv(to_net_dev(d));
+	const struct xenio_counter_file *file;
+	unsigned int i, num_queues;
+	unsigned long sum = 0;
+
+	file = container_of(attr, struct xenio_counter_file, attr);
+
+	rcu_read_lock();
+	num_queues = READ_ONCE(vif->num_queues);
+	for (i = 0; i < num_queues; i++)
+		sum += READ_ONCE(vif->queues[i].xenio.counters[file->counter]);
+	rcu_read_unlock();
+
+	return sysfs_emit(buf, "%lu\n", sum);
+}
+
+#define XENIO_COUNTER(_name, _counter)					\
+	[_counter] = &(&(struct xenio_counter_file) {			\
+		.attr = __ATTR(_name, 0444, xenio_counter_show, NULL),	\
+		.counter = _counter,					\
+	})->attr.attr
+
+static struct attribute *xenio_attrs[] = {
+	XENIO_COUNTER(tx_copied, XENIO_TX_COPIED),
+	XENIO_COUNTER(tx_mapped, XENIO_TX_MAPPED),
+	XENIO_COUNTER(tx_batches, XENIO_TX_BATCHES),
+	XENIO_COUNTER(polls, XENIO_POLLS),
+	XENIO_COUNTER(poll_hits, XENIO_POLL_HITS),
+	XENIO_COUNTER(rx_direct, XENIO_RX_DIRECT),
+	XENIO_COUNTER(rx_batches, XENIO_RX_BATCHES),
+	XENIO_COUNTER(rx_deferred, XENIO_RX_DEFERRED),
+	XENIO_COUNTER(unmapped_direct, XENIO_UNMAPPED_DIRECT),
+	[XENIO_COUNTERS] = NULL
+};
+
+const struct attribute_group xenio_group = {
+	.name	= "xenio",
+	.attrs	= xenio_attrs,
+};
