@@ -44,13 +44,15 @@ struct xenio_tx {
 /**
  * struct xenio_poll - whether polling has been paying; the same writer
  * @batch_start: when the current batch began, in ns
- * @last_end: when the one before it ended
+ * @last_end: when the last one with a packet ended
+ * @window: how long after that to poll until, or 0
  * @backoff: what the next fruitless poll sets @skip to
  * @skip: how many more chances to poll are passed over
  */
 struct xenio_poll {
 	u64		batch_start;
 	u64		last_end;
+	u64		window;
 	unsigned int	backoff;
 	unsigned int	skip;
 };

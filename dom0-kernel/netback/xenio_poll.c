@@ -25,13 +25,31 @@
 
 #define XENIO_POLL_BACKOFF_MAX	64U
 
-void xenio_poll_begin(struct xenvif_queue *queue)
+/* Looks at the ring for each one at the clock, which is far dearer. */
+#define XENIO_POLL_SPINS	16
+
+static void xenio_poll_hit(struct xenvif_queue *queue)
 {
-	queue->xenio.poll.batch_start = local_clock();
+	struct xenio_poll *poll = &queue->xenio.poll;
+
+	poll->window = 0;
+	poll->backoff /= 2;
+	xenio_count(queue, XENIO_POLL_HITS, 1);
 }
 
-/* Call at the end of a batch. Returns how many ns to poll for, often none. */
-u64 xenio_poll_window(struct xenvif_queue *queue)
+void xenio_poll_begin(struct xenvif_queue *queue)
+{
+	struct xenio_poll *poll = &queue->xenio.poll;
+
+	/* A request came while the poll had given way to other work. */
+	if (poll->window && RING_HAS_UNCONSUMED_REQUESTS(&queue->tx))
+		xenio_poll_hit(queue);
+
+	poll->batch_start = local_clock();
+}
+
+/* A batch has ended, with some packets. Decides whether to poll for more. */
+void xenio_poll_end(struct xenvif_queue *queue)
 {
 	struct xenio_poll *poll = &queue->xenio.poll;
 	u64 gap = poll->batch_start - poll->last_end;
@@ -42,16 +60,15 @@ u64 xenio_poll_window(struct xenvif_queue *queue)
 		       XENIO_POLL_FACTOR * (poll->last_end - poll->batch_start),
 		       READ_ONCE(xenio_poll_us) * NSEC_PER_USEC);
 
-	if (gap > XENIO_POLL_BUSY * window || queue->rate_limited ||
-	    queue->vif->disabled)
-		return 0;
-
-	if (poll->skip) {
+	if (gap >= XENIO_POLL_BUSY * window) {
+		poll->window = 0;
+	} else if (poll->skip) {
+		poll->window = 0;
 		poll->skip--;
-		return 0;
+	} else {
+		poll->window = window;
+		xenio_count(queue, XENIO_POLLS, 1);
 	}
-
-	return window;
 }
 
 static bool xenio_cpu_is_wanted(void)
@@ -60,33 +77,36 @@ static bool xenio_cpu_is_wanted(void)
 	       !list_empty(this_cpu_ptr(&softnet_data.poll_list));
 }
 
-/* Returns true if a request came within @window. */
-bool xenio_poll(struct xenvif_queue *queue, u64 window)
+/* The guest may be waiting, for a reply or for this very CPU: try less often. */
+static void xenio_poll_missed(struct xenio_poll *poll)
+{
+	poll->window = 0;
+	poll->skip = poll->backoff;
+	poll->backoff = min(2 * poll->backoff + 1, XENIO_POLL_BACKOFF_MAX);
+}
+
+/* Polls for what is left of the window, if one is open. */
+enum xenio_poll_result xenio_poll(struct xenvif_queue *queue)
 {
 	struct xenio_poll *poll = &queue->xenio.poll;
+	unsigned int spins;
 
-	if (xenio_cpu_is_wanted())
-		return false;
+	if (!poll->window || queue->rate_limited || queue->vif->disabled)
+		return XENIO_POLL_IDLE;
 
-	xenio_count(queue, XENIO_POLLS, 1);
-
-	while (!RING_HAS_UNCONSUMED_REQUESTS(&queue->tx)) {
-		if (xenio_cpu_is_wanted())
-			return false;
-
-		/* The guest may be waiting: for a reply, or for this very CPU. */
-		if (local_clock() - poll->last_end >= window) {
-			poll->skip = poll->backoff;
-			poll->backoff = min(2 * poll->backoff + 1,
-					    XENIO_POLL_BACKOFF_MAX);
-			return false;
+	for (spins = 0; !RING_HAS_UNCONSUMED_REQUESTS(&queue->tx); spins++) {
+		if (spins % XENIO_POLL_SPINS == 0) {
+			if (local_clock() - poll->last_end >= poll->window) {
+				xenio_poll_missed(poll);
+				return XENIO_POLL_IDLE;
+			}
+			if (xenio_cpu_is_wanted())
+				return XENIO_POLL_YIELD;
 		}
-
 		cpu_relax();
 	}
 
-	poll->backoff /= 2;
-	xenio_count(queue, XENIO_POLL_HITS, 1);
+	xenio_poll_hit(queue);
 
-	return true;
+	return XENIO_POLL_REQUEST;
 }

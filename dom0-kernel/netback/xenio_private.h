@@ -25,9 +25,15 @@ static inline void xenio_count(struct xenvif_queue *queue,
 }
 
 /* xenio_poll.c */
+enum xenio_poll_result {
+	XENIO_POLL_IDLE,	/* wait for an event */
+	XENIO_POLL_REQUEST,	/* one has come */
+	XENIO_POLL_YIELD,	/* poll on once the CPU's other work is done */
+};
+
 void xenio_poll_begin(struct xenvif_queue *queue);
-u64 xenio_poll_window(struct xenvif_queue *queue);
-bool xenio_poll(struct xenvif_queue *queue, u64 window);
+void xenio_poll_end(struct xenvif_queue *queue);
+enum xenio_poll_result xenio_poll(struct xenvif_queue *queue);
 
 /* xenio_deliver.c */
 bool xenio_can_deliver(const struct xenvif *vif);

@@ -116,41 +116,34 @@ static int xenio_tx_batch(struct xenvif_queue *queue, int budget)
 		netif_receive_skb_list(&tx->received);
 		tx->held += packets;
 		xenio_count(queue, XENIO_TX_BATCHES, 1);
+		xenio_poll_end(queue);
 	}
 
 	return packets;
 }
 
-/* Takes the place of xenvif_tx_action(). Every turn of its loop uses budget. */
+/* Takes the place of xenvif_tx_action(). */
 int xenio_tx_action(struct xenvif_queue *queue, int budget)
 {
 	struct xenio_tx *tx = &queue->xenio.tx;
+	enum xenio_poll_result result = XENIO_POLL_REQUEST;
 	int done = 0;
 
 	tx->active = xenio_enabled();
 	if (!tx->active)
 		return xenvif_tx_action(queue, budget);
 
-	for (;;) {
-		int packets = xenio_tx_batch(queue, budget - done);
-		u64 window;
-
-		done += packets;
-		if (!packets || done >= budget)
-			break;
-
-		window = xenio_poll_window(queue);
-		if (!window)
-			break;
-
+	/* Only a batch that uses some budget earns another poll. */
+	while (result == XENIO_POLL_REQUEST && done < budget) {
 		if (tx->held >= XENIO_TX_HOLD_MAX)
 			xenio_tx_push(queue);
 
-		if (!xenio_poll(queue, window))
-			break;
+		done += xenio_tx_batch(queue, budget - done);
+		if (done < budget)
+			result = xenio_poll(queue);
 	}
 
 	xenio_tx_push(queue);
 
-	return done;
+	return result == XENIO_POLL_YIELD ? budget : done;
 }

@@ -2,3 +2,5 @@
 obj-y += llc.o
 obj-y += llc-decode.o
 obj-y += llc-option.o
+obj-$(CONFIG_PV) += rdtsc.o
+obj-$(CONFIG_PV) += unmap.o

@@ -11,12 +11,14 @@
 #include <xen/hypfs.h>
 #include <xen/init.h>
 #include <xen/softirq.h>
+#include <xen/xenio/shortcuts.h>
 
 #include "xenio.h"
 
 #define FORMAT_VERSION  "1"
 
 unsigned long __cacheline_aligned xenio_counters[XENIO_NR_COUNTERS];
+struct xenio_shortcuts xenio_shortcuts[NR_CPUS];
 
 #define REFUSED(why) \
     [XENIO_COUNT_refused + XENIO_REFUSED_##why - 1] = "refused_" #why
@@ -146,12 +148,21 @@ static void cf_check show_pools(struct text *text)
 
 static void cf_check show_counters(struct text *text)
 {
+    unsigned long flushes_skipped = 0, fast_rdtscs = 0;
     unsigned int i;
 
     put(text, "name\tvalue\n");
     for ( i = 0; i < XENIO_NR_COUNTERS; i++ )
         put(text, "%s\t%lu\n", counter_names[i],
             ACCESS_ONCE(xenio_counters[i]));
+
+    for ( i = 0; i < nr_cpu_ids; i++ )
+    {
+        flushes_skipped += ACCESS_ONCE(xenio_shortcuts[i].flushes_skipped);
+        fast_rdtscs += ACCESS_ONCE(xenio_shortcuts[i].fast_rdtscs);
+    }
+    put(text, "flushes_skipped\t%lu\nfast_rdtscs\t%lu\n", flushes_skipped,
+        fast_rdtscs);
 }
 
 static void cf_check show_domains(struct text *text)
