@@ -23,7 +23,7 @@ from .metering import HostMeter, MeterService
 from .options import Options
 
 T = TypeVar("T")
-GUEST_SECONDS = 300
+GUEST_SECONDS = 600  # beyond lab-guest's own deadlines
 FIRST_GUEST = 10
 
 
