@@ -27,7 +27,7 @@ def check() -> None:
 
 def test() -> None:
     checks.lint()
-    checks.become_pytest("-m", "not full", "tests/unit", "tests/nested")
+    checks.become_pytest("-m", "not full", "tests")
 
 
 def test_full() -> None:
