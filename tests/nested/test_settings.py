@@ -9,6 +9,7 @@ DEFAULTS = {
     "cosched-events": 150,
     "cosched-followers": 4,
     "cosched-wait-us": 5000,
+    "netback": "on",
     "bridge": "auto",
 }
 BOOT = (

@@ -11,7 +11,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="xenio", description="Show and change xenio's settings.")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    show = commands.add_parser("status", help="show settings, caches, vCPUs and bridges")
+    show = commands.add_parser("status", help="show settings, caches, vCPUs, bridges and vifs")
     show.add_argument("--json", action="store_true", help="print one JSON object")
 
     keys = (f"  {key}={'|'.join(values or ['NUMBER'])}" for key, values in settings.KEYS.items())
@@ -25,7 +25,9 @@ def _parser() -> argparse.ArgumentParser:
     change.add_argument(
         "--domain", metavar="NAME-OR-ID", help="set cosched or steal to on, off or default for it"
     )
-    change.add_argument("--bridge", help="set this bridge alone, and not the default")
+    change.add_argument(
+        "--bridge", help="set this bridge alone, and not the default; bridge=bypass needs it"
+    )
     return parser
 
 

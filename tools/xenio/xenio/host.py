@@ -3,14 +3,15 @@
 import os
 
 from . import XenioError
-from .bridges import Bridges
 from .hypervisor import Hypervisor, explain_open_failure
 from .libxen import Hypfs, Xenstore
+from .sysfs import ROOT, Bridges, Netback
 
 
 class Host:
-    def __init__(self, bridges: Bridges | None = None) -> None:
-        self.bridges = bridges or Bridges()
+    def __init__(self, sysfs: str = ROOT) -> None:
+        self.bridges = Bridges(sysfs)
+        self.netback = Netback(sysfs)
 
     def is_root(self) -> bool:
         return os.geteuid() == 0

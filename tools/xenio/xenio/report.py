@@ -1,6 +1,7 @@
 """A status as text, for people."""
 
 from .status import Bridge, Status
+from .sysfs import BYPASS
 from .table import Row, format_cpus
 
 Cells = list[object]
@@ -44,6 +45,20 @@ def _bridge(name: str, bridge: Bridge) -> Cells:
     return [name, bridge["mode"], bridge["fast"], sum(slow.values()), reasons or None]
 
 
+def _bypasses(bridges: dict[str, Bridge]) -> str:
+    return "\n".join(
+        f"Bypass: frames that {name} forwards skip the firewall (ebtables, nftables and iptables)"
+        for name, bridge in bridges.items()
+        if bridge["mode"] == BYPASS
+    )
+
+
+def _vifs(vifs: dict[str, dict[str, int]]) -> str:
+    columns = sorted({counter for counters in vifs.values() for counter in counters})
+    rows: list[Cells] = [[name, *map(counters.get, columns)] for name, counters in vifs.items()]
+    return _table(" ".join(["vif", *columns]).upper(), rows)
+
+
 def render(status: Status) -> str:
     names: dict[object, object] = {row["domid"]: row["name"] for row in status.domains}
     sections = [
@@ -66,6 +81,8 @@ def render(status: Status) -> str:
         _table(
             "BRIDGE MODE FAST SLOW REASONS", [_bridge(*item) for item in status.bridges.items()]
         ),
+        _bypasses(status.bridges),
+        _vifs(status.vifs),
         "\n".join(f"Missing: {reason}" for reason in status.missing),
     ]
     return "\n\n".join(filter(None, sections))

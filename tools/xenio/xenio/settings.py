@@ -5,11 +5,11 @@ from functools import partial
 from typing import NamedTuple
 
 from . import XenioError
-from .bridges import MODES, Bridges
 from .host import Host
 from .hypervisor import DOMAIN_SETTINGS, DOMAIN_VALUES, SETTINGS
+from .sysfs import BRIDGE_MODES, BYPASS, NETBACK_VALUES, Bridges, Netback
 
-KEYS = SETTINGS | {"bridge": MODES}
+KEYS = SETTINGS | {"netback": NETBACK_VALUES, "bridge": BRIDGE_MODES}
 MAX_DIGITS = 9  # far beyond every range, and still within Xen's integers
 
 
@@ -50,6 +50,11 @@ def _parse(assignments: Sequence[str], domain: str | None, bridge: str | None) -
 
     if bridge is not None and "bridge" not in wanted:
         raise XenioError("--bridge applies only to the key bridge")
+    if bridge is None and wanted.get("bridge") == BYPASS:
+        raise XenioError(
+            "bridge=bypass needs --bridge: it lets forwarded frames skip the firewall, "
+            "so it is chosen for one bridge at a time, and is never the default for new ones"
+        )
     if domain is not None:
         # Someone who names a domain does not expect the whole host to change.
         keys = [key for key in wanted if key != "bridge" or bridge is None]
@@ -88,6 +93,11 @@ def _xen_changes(host: Host, wanted: dict[str, str], domain: str | None) -> list
         )
         for key, new in wanted.items()
     ]
+
+
+def _netback_change(netback: Netback, value: str) -> Change:
+    netback.require_xenio()
+    return Change("netback", netback.set, netback.setting(), value)
 
 
 def _bridge_changes(bridges: Bridges, mode: str, bridge: str | None) -> list[Change]:
@@ -134,9 +144,12 @@ def apply(host: Host, assignments: Sequence[str], domain: str | None, bridge: st
     wanted = _parse(assignments, domain, bridge)
     if not host.is_root():
         raise XenioError("not root: only root may change settings")
-    mode = wanted.pop("bridge", None)
-    # Xen goes first: it is the likelier to refuse, and then no bridge has been disturbed.
+    netback, mode = wanted.pop("netback", None), wanted.pop("bridge", None)
+    # Xen goes first: it is the likelier to refuse, and then no traffic has been disturbed.
+    # Bridges go last, so that a refused command never opens the firewall, even for a moment.
     changes = _xen_changes(host, wanted, domain) if wanted else []
+    if netback:
+        changes.append(_netback_change(host.netback, netback))
     if mode:
         changes += _bridge_changes(host.bridges, mode, bridge)
     _commit(changes)

@@ -3,9 +3,9 @@
 import json
 
 from . import XenioError
-from .bridges import Bridges
 from .host import Host
 from .hypervisor import SETTINGS
+from .sysfs import Bridges, Netback
 from .table import Row, Value, parse_value
 
 FORMAT = 1
@@ -28,12 +28,14 @@ class Status:
         self.vcpus: list[Row] = []
         self.counters: Row = {}
         self.bridges: dict[str, Bridge] = {}
+        self.vifs: dict[str, dict[str, int]] = {}
         self.missing: list[str] = []
 
         try:
             self._read_hypervisor(host)
         except XenioError as error:
             self.missing.append(str(error))
+        self._read_netback(host.netback)
         self._read_bridges(host.bridges)
 
     def to_json(self) -> str:
@@ -60,6 +62,15 @@ class Status:
             self.missing.append(str(error))
         self.domains = [row | {"name": names.get(row["domid"])} for row in domains.values()]
         self.vcpus = [row | {"name": names.get(row["domid"])} for row in vcpus]
+
+    def _read_netback(self, netback: Netback) -> None:
+        try:
+            netback.require_xenio()
+        except XenioError as error:
+            self.missing.append(str(error))
+            return
+        self.settings["netback"] = netback.setting()
+        self.vifs = netback.vifs()
 
     def _read_bridges(self, bridges: Bridges) -> None:
         try:

@@ -1,0 +1,151 @@
+"""A host for the `xenio` command: a fake hypfs and xenstore, and a temporary sysfs tree."""
+
+import errno
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from xenio.__main__ import run
+from xenio.host import Host
+
+
+def failure(number: int) -> OSError:
+    return OSError(number, os.strerror(number))
+
+
+def table(*lines: str) -> str:
+    return "".join("\t".join(line.split()).replace("~", " ") + "\n" for line in lines)
+
+
+class FakeXen:
+    """hypfs and xenstore."""
+
+    def __init__(self) -> None:
+        self.names = {0: "Domain-0", 3: "web"}
+        self.domains = {domid: {"cosched": "default", "steal": "default"} for domid in (0, 3, 4)}
+        self.domains[0]["steal"] = "on"
+        self.refusals: dict[tuple[str, str], BaseException] = {}
+        self.writes: list[tuple[str, str]] = []
+        self.files = {
+            "/buildinfo/version/major": "4",
+            "/buildinfo/version/minor": "17",
+            "/buildinfo/version/extra": ".5",
+            "/params/cosched": "on",
+            "/params/steal": "on",
+            "/params/cosched-rule": "share",
+            "/params/cosched-events": "150",
+            "/params/cosched-followers": "4",
+            "/params/cosched-wait-us": "2000",
+            "/xenio/version": "1",
+            "/xenio/refusal": "the reason, in Xen's words",
+            "/xenio/llc-source": "cpuid",
+            "/xenio/llcs": table("llc cpus", "0 0-1,4", "1 -", "2 3"),
+            "/xenio/pools": table(
+                "pool scheduler active reason", "0 credit2 1 -", "1 null 0 no~adapter"
+            ),
+            "/xenio/vcpus": table(
+                "domid vcpu cpu llc running io backend home peer_domid peer_vcpu lent borrowed",
+                "0 0 1 0 1 1 1 0 3 0 0 70",
+                "3 0 4 0 0 1 0 0 0 0 0 0",
+                "4 0 3 2 0 0 0 - - - 0 0",
+            ),
+            "/xenio/counters": table("name value", "pairs 1", "refused_affinity 7"),
+        }
+
+    def read(self, path: str) -> str:
+        if path == "/xenio/domains":
+            rows = (f"{d} {s['cosched']} {s['steal']}" for d, s in self.domains.items())
+            return table("domid cosched steal", *rows)
+        if path not in self.files:
+            raise failure(errno.ENOENT)
+        return self.files[path]
+
+    def write(self, path: str, value: str) -> None:
+        name = path.removeprefix("/params/")
+        if (name, value) in self.refusals:
+            raise self.refusals[name, value]
+        self.writes.append((name, value))
+        if name.endswith("-dom"):
+            domid, setting = value.split(":")
+            self.domains[int(domid)][name.removesuffix("-dom")] = setting
+        else:
+            assert path in self.files
+            self.files[path] = value
+
+    def domain_name(self, domid: int) -> str:
+        if domid not in self.names:
+            raise failure(errno.ENOENT)
+        return self.names[domid]
+
+
+class FakeHost(Host):
+    def __init__(self, sysfs: Path, capsys: pytest.CaptureFixture[str]) -> None:
+        super().__init__(str(sysfs))
+        self.sysfs, self.capsys, self.xen = sysfs, capsys, FakeXen()
+        self.root = True
+        self.hypfs_error: OSError | None = None
+        self.xenstore_error: OSError | None = None
+        files = {"module/bridge/parameters/xenio_mode": "auto", "class/net/eth0/mtu": 1500}
+        for name in ("br0", "br1"):
+            state = {"mode": "auto", "fast": 90, "slow_flood": 3, "slow_net_filter": 0}
+            files |= {f"class/net/{name}/xenio/{key}": value for key, value in state.items()}
+            files[f"class/net/{name}/bridge/stp_state"] = 0
+        files["module/xen_netback/parameters/xenio"] = "on"
+        files["class/net/bonding_masters"] = ""  # not a device
+        for name, copied in (("vif3.0", 12), ("wan", 2**64 - 1)):
+            files[f"class/net/{name}/xenio/tx_copied"] = copied
+            files[f"class/net/{name}/xenio/polls"] = 0
+        for name, value in files.items():
+            (sysfs / name).parent.mkdir(parents=True, exist_ok=True)
+            (sysfs / name).write_text(f"{value}\n")
+
+    def is_root(self) -> bool:
+        return self.root
+
+    def open_hypfs(self) -> Any:
+        if self.hypfs_error:
+            raise self.hypfs_error
+        return self.xen
+
+    def open_xenstore(self) -> Any:
+        if self.xenstore_error:
+            raise self.xenstore_error
+        return self.xen
+
+    def boot_stock_xen(self) -> None:
+        self.xen.files = {k: v for k, v in self.xen.files.items() if k.startswith("/buildinfo")}
+
+    def load_debians_bridge(self) -> None:
+        for path in (
+            self.sysfs / "module/bridge/parameters",
+            *self.sysfs.glob("class/*/br*/xenio"),
+        ):
+            shutil.rmtree(path)
+
+    def load_debians_netback(self) -> None:
+        (self.sysfs / "module/xen_netback/parameters/xenio").unlink()
+        for name in ("vif3.0", "wan"):
+            shutil.rmtree(self.sysfs / f"class/net/{name}/xenio")
+
+    def succeed(self, command: str) -> str:
+        status = run(command.split(), self)
+        output = self.capsys.readouterr()
+        assert (status, output.err) == (0, "")
+        return output.out
+
+    def fail(self, command: str) -> str:
+        status = run(command.split(), self)
+        output = self.capsys.readouterr()
+        assert (status, output.out, output.err.count("\n")) == (1, "", 1)
+        return output.err
+
+    def status(self) -> Any:
+        return json.loads(self.succeed("status --json"))
+
+    def modes(self) -> list[str]:
+        status = self.status()
+        return [status["settings"]["bridge"], *(b["mode"] for b in status["bridges"].values())]

@@ -1,0 +1,121 @@
+"""The state of dom0's bridge and netback modules. No other module knows a sysfs path."""
+
+import errno
+import os
+
+from . import XenioError
+
+BYPASS = "bypass"
+BRIDGE_MODES = ("off", "auto", BYPASS)
+NETBACK_VALUES = ("on", "off")
+ROOT = "/sys"
+SLOW = "slow_"
+# What sysfs answers when a device goes away under a reader. EINVAL is from the net class.
+GONE = (errno.ENOENT, errno.ENODEV, errno.EINVAL)
+
+
+def _read(path: str) -> str:
+    with open(path, "rb", buffering=0) as file:
+        return file.read().decode().strip()
+
+
+def _write(path: str, value: str, what: str) -> None:
+    try:
+        with open(path, "wb", buffering=0) as file:
+            file.write(value.encode())
+    except OSError as error:
+        raise XenioError(f"cannot set {what} to {value}: {error.strerror}") from error
+
+
+def _devices(net: str) -> list[str]:
+    return sorted(os.listdir(net)) if os.path.isdir(net) else []
+
+
+def _is_bridge(net: str, name: str) -> bool:
+    return os.path.isdir(f"{net}/{name}/bridge")
+
+
+class Bridges:
+    def __init__(self, sysfs: str) -> None:
+        self._net = f"{sysfs}/class/net"
+        self._module = f"{sysfs}/module/bridge"
+        self._default = f"{self._module}/parameters/xenio_mode"
+
+    def require_xenio(self) -> None:
+        if not os.path.isdir(self._module):
+            raise XenioError("the bridge module is not loaded; run `modprobe bridge`")
+        if not os.path.exists(self._default):
+            raise XenioError(
+                "Debian's bridge module is loaded, and it has no fast path; "
+                "install xenio's bridge.ko for this kernel and reboot"
+            )
+
+    def names(self) -> list[str]:
+        return [name for name in _devices(self._net) if _is_bridge(self._net, name)]
+
+    def state(self, name: str) -> tuple[str, int, dict[str, int]] | None:
+        """Mode, fast frames, and slow frames by reason. None if the bridge has just gone."""
+        home = f"{self._net}/{name}/xenio"
+        try:
+            files = sorted(file for file in os.listdir(home) if file.startswith(SLOW))
+            slow = {file.removeprefix(SLOW): int(_read(f"{home}/{file}")) for file in files}
+            return self.mode(name), int(_read(f"{home}/fast")), slow
+        except OSError as error:
+            if error.errno in GONE:
+                return None
+            raise
+
+    def mode(self, name: str) -> str:
+        return _read(f"{self._net}/{name}/xenio/mode")
+
+    def set_mode(self, name: str, mode: str) -> None:
+        _write(f"{self._net}/{name}/xenio/mode", mode, f"bridge {name}")
+
+    def default_mode(self) -> str:
+        return _read(self._default)
+
+    def set_default_mode(self, mode: str) -> None:
+        _write(self._default, mode, "the default for new bridges")
+
+
+class Netback:
+    def __init__(self, sysfs: str) -> None:
+        self._net = f"{sysfs}/class/net"
+        self._module = f"{sysfs}/module/xen_netback"
+        self._switch = f"{self._module}/parameters/xenio"
+
+    def require_xenio(self) -> None:
+        if not os.path.isdir(self._module):
+            raise XenioError("the netback module is not loaded; run `modprobe xen-netback`")
+        if not os.path.exists(self._switch):
+            raise XenioError(
+                "Debian's netback module is loaded, and it has no fast path; "
+                "install xenio's xen-netback.ko for this kernel and reboot"
+            )
+
+    def setting(self) -> str:
+        return _read(self._switch)
+
+    def set(self, value: str) -> None:
+        _write(self._switch, value, "netback")
+
+    def vifs(self) -> dict[str, dict[str, int]]:
+        """Each vif's counters. A vif may have any name, so it is known by having them."""
+        found = {name: self._counters(name) for name in _devices(self._net)}
+        return {name: counters for name, counters in found.items() if counters}
+
+    def _counters(self, name: str) -> dict[str, int]:
+        """Empty for any other device, and for a vif that has just gone."""
+        home = f"{self._net}/{name}/xenio"
+        if not os.path.isdir(home) or _is_bridge(self._net, name):
+            return {}
+        try:
+            texts = {file: _read(f"{home}/{file}") for file in sorted(os.listdir(home))}
+        except OSError as error:
+            if error.errno in GONE:
+                return {}
+            raise
+        # A bridge that is coming or going has its mode, but is not yet or no longer marked as one.
+        if "mode" in texts:
+            return {}
+        return {file: int(text) for file, text in texts.items() if text.isdecimal()}
