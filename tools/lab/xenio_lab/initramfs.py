@@ -20,8 +20,10 @@ STDLIB = "usr/lib/python3.11"
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 
 DOM0_MODULES = "virtio_pci virtio_blk virtio_console crc32c_generic ext4 9pnet_virtio 9p".split()
-# netback and the bridge let a guest be a driver domain.
-GUEST_MODULES = "xen-netfront xen-blkfront xen-privcmd xen-netback bridge".split()
+# netback and the bridge let a guest be a driver domain; gntalloc and evtchn, run its own frontend.
+GUEST_MODULES = (
+    "xen-netfront xen-blkfront xen-privcmd xen-netback bridge xen-gntalloc xen-evtchn"
+).split()
 GUEST_PROGRAMS = (
     "bash ethtool ip iperf3 ping python3.11 sockperf taskset tcpdump xenstore-read xenstore-write"
 ).split()
