@@ -11,7 +11,6 @@
  * Detaching runs a grace period after the last port has gone, and needs none.
  */
 
-#include <linux/random.h>
 #include <linux/slab.h>
 
 #include "br_xenio_private.h"
@@ -52,7 +51,7 @@ int br_xenio_attach(struct net_device *dev)
 	}
 
 	bx->mode = br_xenio_default_mode();
-	bx->seed = get_random_u32();
+	br_xenio_table_init(bx);
 
 	dev->ml_priv = bx;
 	dev->priv_destructor = br_xenio_detach;

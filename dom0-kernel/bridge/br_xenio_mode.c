@@ -14,8 +14,9 @@
 #include "br_xenio_private.h"
 
 static const char * const br_xenio_mode_names[] = {
-	[BR_XENIO_OFF]	= "off",
-	[BR_XENIO_AUTO]	= "auto",
+	[BR_XENIO_OFF]		= "off",
+	[BR_XENIO_AUTO]		= "auto",
+	[BR_XENIO_BYPASS]	= "bypass",
 };
 
 /* Negative until the administrator chooses. */
@@ -60,6 +61,10 @@ static int br_xenio_param_set(const char *buf, const struct kernel_param *kp)
 
 	if (mode < 0)
 		return mode;
+
+	/* It would open bridges that others make and filter, such as Docker. */
+	if (mode == BR_XENIO_BYPASS)
+		return -EINVAL;
 
 	WRITE_ONCE(br_xenio_chosen_mode, mode);
 

@@ -19,16 +19,22 @@
 
 #include "br_xenio.h"
 
+#if !defined(CONFIG_BRIDGE_VLAN_FILTERING) || !defined(CONFIG_NET_SWITCHDEV)
+#error "xenio's bridge needs BRIDGE_VLAN_FILTERING and NET_SWITCHDEV"
+#endif
+
 #define BR_XENIO_SLOTS	4096
 #define BR_XENIO_HINTS	256
 
 enum br_xenio_mode {
 	BR_XENIO_OFF,
 	BR_XENIO_AUTO,
+	BR_XENIO_BYPASS,
 };
 
-/* Which way a frame goes, and why. Each has a counter in sysfs. */
-enum br_xenio_path {
+/* Each has a file in sysfs. */
+enum br_xenio_counter {
+	/* Which way the receive handler sent a frame, and why. */
 	BR_XENIO_FAST,
 	BR_XENIO_SLOW_NETFILTER,
 	BR_XENIO_SLOW_SKB,
@@ -43,30 +49,33 @@ enum br_xenio_path {
 	BR_XENIO_SLOW_SAME_PORT,
 	BR_XENIO_SLOW_SOURCE,
 	BR_XENIO_SLOW_MTU,
-	BR_XENIO_PATHS
+	/* What then became of some of the slow ones. */
+	BR_XENIO_LOCAL_FAST,
+	BR_XENIO_BYPASSED,
+	BR_XENIO_COUNTERS
 };
 
 /* The slots that held the addresses of the last frame from a port. They are
  * only guesses, so ports may share a pair and nothing ever clears one.
  */
 struct br_xenio_hint {
-	u16	dst;
-	u16	src;
+	u32	dst;
+	u32	src;
 };
 
 /**
  * struct br_xenio_pcpu - one CPU's part of a bridge's state
- * @frames: frames seen, by &enum br_xenio_path
+ * @frames: frames seen, by &enum br_xenio_counter
  * @hints: by port number
  */
 struct br_xenio_pcpu {
-	u64			frames[BR_XENIO_PATHS];
+	u64			frames[BR_XENIO_COUNTERS];
 	struct br_xenio_hint	hints[BR_XENIO_HINTS];
 };
 
 /**
  * struct br_xenio - a bridge's fast path
- * @mode: whether it is in use
+ * @mode: whether it is in use, and whether it skips filters
  * @seed: keeps senders from choosing addresses that collide
  * @pcpu: all that a frame writes here
  * @slots: %BR_XENIO_SLOTS entries of the FDB; see br_xenio_table.h
@@ -83,6 +92,21 @@ static inline struct br_xenio *br_xenio_of(const struct net_device *dev)
 	return dev->ml_priv;
 }
 
+static inline enum br_xenio_mode br_xenio_mode(const struct br_xenio *bx)
+{
+	return READ_ONCE(bx->mode);
+}
+
+static inline void br_xenio_count(const struct br_xenio *bx,
+				  enum br_xenio_counter counter)
+{
+	__this_cpu_inc(bx->pcpu->frames[counter]);
+}
+
+/* br_xenio_bypass.c */
+int br_xenio_bypass_finish(const struct net_bridge_port *p,
+			   struct sk_buff *skb);
+
 /* br_xenio_mode.c */
 enum br_xenio_mode br_xenio_default_mode(void);
 int br_xenio_mode_parse(const char *buf);
@@ -90,5 +114,8 @@ int br_xenio_mode_show(enum br_xenio_mode mode, char *buf);
 
 /* br_xenio_sysfs.c */
 extern const struct attribute_group br_xenio_group;
+
+/* br_xenio_table.c */
+void br_xenio_table_init(struct br_xenio *bx);
 
 #endif

@@ -11,9 +11,9 @@
 
 #include "br_xenio_private.h"
 
-struct br_xenio_counter {
+struct br_xenio_counter_attr {
 	struct device_attribute	attr;
-	enum br_xenio_path	path;
+	enum br_xenio_counter	index;
 };
 
 static ssize_t mode_show(struct device *d, struct device_attribute *attr,
@@ -21,7 +21,7 @@ static ssize_t mode_show(struct device *d, struct device_attribute *attr,
 {
 	const struct br_xenio *bx = br_xenio_of(to_net_dev(d));
 
-	return br_xenio_mode_show(READ_ONCE(bx->mode), buf);
+	return br_xenio_mode_show(br_xenio_mode(bx), buf);
 }
 
 static ssize_t mode_store(struct device *d, struct device_attribute *attr,
@@ -50,24 +50,24 @@ static ssize_t counter_show(struct device *d, struct device_attribute *attr,
 			    char *buf)
 {
 	const struct br_xenio *bx = br_xenio_of(to_net_dev(d));
-	const struct br_xenio_counter *counter;
+	const struct br_xenio_counter_attr *counter;
 	u64 sum = 0;
 	int cpu;
 
-	counter = container_of(attr, struct br_xenio_counter, attr);
+	counter = container_of(attr, struct br_xenio_counter_attr, attr);
 	for_each_possible_cpu(cpu) {
 		const struct br_xenio_pcpu *pcpu = per_cpu_ptr(bx->pcpu, cpu);
 
-		sum += READ_ONCE(pcpu->frames[counter->path]);
+		sum += READ_ONCE(pcpu->frames[counter->index]);
 	}
 
 	return sysfs_emit(buf, "%llu\n", sum);
 }
 
-#define BR_XENIO_COUNTER(_name, _path)					\
-	[_path] = &(&(struct br_xenio_counter) {			\
+#define BR_XENIO_COUNTER(_name, _index)					\
+	[_index] = &(&(struct br_xenio_counter_attr) {			\
 		.attr = __ATTR(_name, 0444, counter_show, NULL),	\
-		.path = _path,						\
+		.index = _index,					\
 	})->attr.attr
 
 static struct attribute *br_xenio_attrs[] = {
@@ -85,7 +85,9 @@ static struct attribute *br_xenio_attrs[] = {
 	BR_XENIO_COUNTER(slow_same_port, BR_XENIO_SLOW_SAME_PORT),
 	BR_XENIO_COUNTER(slow_source, BR_XENIO_SLOW_SOURCE),
 	BR_XENIO_COUNTER(slow_mtu, BR_XENIO_SLOW_MTU),
-	[BR_XENIO_PATHS] = &dev_attr_mode.attr,
+	BR_XENIO_COUNTER(local_fast, BR_XENIO_LOCAL_FAST),
+	BR_XENIO_COUNTER(bypassed, BR_XENIO_BYPASSED),
+	[BR_XENIO_COUNTERS] = &dev_attr_mode.attr,
 	NULL
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Fills and empties the Jhash table. br_xenio_table.h states its invariants.
+ * Searches, fills and empties the Jhash table. br_xenio_table.h states its
+ * invariants.
  *
  * Entries come in when a frame misses. One that finds no room is simply served
  * from the FDB each time, so a flood of addresses costs no memory and cannot
@@ -11,12 +12,40 @@
  * only ever tries the lock: a later frame can do the work.
  */
 
+#include <linux/jhash.h>
 #include <linux/jiffies.h>
+#include <linux/random.h>
 
 #include "br_xenio_table.h"
 
+#define BR_XENIO_PROBES	4
+
 /* How long an address must be quiet before another may take its slot. */
 #define BR_XENIO_IDLE	(2 * HZ)
+
+/* What an empty slot points at. No frame is in this VLAN. */
+static struct net_bridge_fdb_entry br_xenio_nobody __ro_after_init = {
+	.key.vlan_id = U16_MAX,
+};
+
+static u32 br_xenio_hash(const struct br_xenio *bx, u64 key)
+{
+	return jhash_2words(lower_32_bits(key), upper_32_bits(key), bx->seed);
+}
+
+static unsigned int br_xenio_slot(u32 hash, unsigned int probe)
+{
+	return (hash + probe) % BR_XENIO_SLOTS;
+}
+
+void br_xenio_table_init(struct br_xenio *bx)
+{
+	unsigned int slot;
+
+	bx->seed = get_random_u32();
+	for (slot = 0; slot < BR_XENIO_SLOTS; slot++)
+		RCU_INIT_POINTER(bx->slots[slot], &br_xenio_nobody);
+}
 
 static bool br_xenio_idle(const struct net_bridge_fdb_entry *fdb)
 {
@@ -50,8 +79,8 @@ static int br_xenio_vacancy(const struct br_xenio *bx, u32 hash)
 		unsigned int slot = br_xenio_slot(hash, i);
 		const struct net_bridge_fdb_entry *fdb;
 
-		fdb = rcu_dereference(bx->slots[slot]);
-		if (!fdb)
+		fdb = br_xenio_entry(bx, slot);
+		if (fdb == &br_xenio_nobody)
 			return slot;
 		if (vacancy < 0 && br_xenio_idle(fdb))
 			vacancy = slot;
@@ -83,8 +112,8 @@ static void br_xenio_remember(struct net_bridge *br,
 }
 
 /* The end of a lookup that the table could not answer. */
-struct net_bridge_fdb_entry *br_xenio_miss(struct net_bridge *br, u64 key,
-					   u32 hash)
+static noinline struct net_bridge_fdb_entry *
+br_xenio_miss(struct net_bridge *br, u64 key, u32 hash)
 {
 	struct net_bridge_fdb_entry *fdb;
 	struct net_bridge_fdb_key wanted;
@@ -98,6 +127,27 @@ struct net_bridge_fdb_entry *br_xenio_miss(struct net_bridge *br, u64 key,
 		br_xenio_remember(br, fdb, hash);
 
 	return fdb;
+}
+
+/* The rest of br_xenio_find(), once the hint has proved wrong. */
+struct net_bridge_fdb_entry *br_xenio_search(struct net_bridge *br, u64 key,
+					     u32 __percpu *hint)
+{
+	const struct br_xenio *bx = br_xenio_of(br->dev);
+	u32 hash = br_xenio_hash(bx, key);
+	unsigned int i;
+
+	for (i = 0; i < BR_XENIO_PROBES; i++) {
+		unsigned int slot = br_xenio_slot(hash, i);
+		struct net_bridge_fdb_entry *fdb = br_xenio_entry(bx, slot);
+
+		if (br_xenio_fdb_key(fdb) == key) {
+			__this_cpu_write(*hint, slot);
+			return fdb;
+		}
+	}
+
+	return br_xenio_miss(br, key, hash);
 }
 
 /* The FDB is deleting @fdb, and has yet to start its grace period. */
@@ -116,5 +166,5 @@ void br_xenio_forget(struct net_bridge *br,
 	slot = br_xenio_slot_of(bx, fdb,
 				br_xenio_hash(bx, br_xenio_fdb_key(fdb)));
 	if (slot >= 0)
-		RCU_INIT_POINTER(bx->slots[slot], NULL);
+		RCU_INIT_POINTER(bx->slots[slot], &br_xenio_nobody);
 }

@@ -11,6 +11,7 @@
  *    Deletion leaves holes, so an empty slot does not end a search.
  *  - Its address is neither multicast nor zero, so a hit proves an address
  *    valid.
+ *  - No slot is NULL. An empty one points at an entry that matches no key.
  *
  * Locking: RCU, with bottom halves off. What a lookup returns lasts until the
  * read-side section ends.
@@ -20,11 +21,8 @@
 
 #include <linux/bits.h>
 #include <linux/etherdevice.h>
-#include <linux/jhash.h>
 
 #include "br_xenio_private.h"
-
-#define BR_XENIO_PROBES	4
 
 /* A key is a struct net_bridge_fdb_key, read as one little-endian word. */
 static inline u64 br_xenio_fdb_key(const struct net_bridge_fdb_entry *fdb)
@@ -34,68 +32,75 @@ static inline u64 br_xenio_fdb_key(const struct net_bridge_fdb_entry *fdb)
 	return get_unaligned_le64(&fdb->key);
 }
 
-/* Reads two bytes beyond @addr, as both addresses in a header allow. */
-static inline u64 br_xenio_key(const u8 *addr, u16 vid)
+static inline u64 br_xenio_vid_key(u16 vid)
 {
-	return (get_unaligned_le64(addr) & GENMASK_ULL(47, 0)) |
-	       (u64)get_unaligned_le16(&vid) << 48;
+	return (u64)get_unaligned_le16(&vid) << 48;
 }
 
-static inline u32 br_xenio_hash(const struct br_xenio *bx, u64 key)
+/* Each reads a word of the header, and drops the two bytes that are not its. */
+static inline u64 br_xenio_dst_key(const struct ethhdr *eth, u16 vid)
 {
-	return jhash_2words(lower_32_bits(key), upper_32_bits(key), bx->seed);
+	return (get_unaligned_le64(eth) & GENMASK_ULL(47, 0)) |
+	       br_xenio_vid_key(vid);
 }
 
-static inline unsigned int br_xenio_slot(u32 hash, unsigned int probe)
+static inline u64 br_xenio_src_key(const struct ethhdr *eth, u16 vid)
 {
-	return (hash + probe) % BR_XENIO_SLOTS;
+	return get_unaligned_le64((const u8 *)eth + ETH_ALEN - 2) >> 16 |
+	       br_xenio_vid_key(vid);
 }
 
-/* The entry in @slot, if it is the one for @key. */
 static inline struct net_bridge_fdb_entry *
-br_xenio_probe(const struct br_xenio *bx, unsigned int slot, u64 key)
+br_xenio_entry(const struct br_xenio *bx, unsigned int slot)
 {
-	struct net_bridge_fdb_entry *fdb = rcu_dereference(bx->slots[slot]);
-
-	return likely(fdb && br_xenio_fdb_key(fdb) == key) ? fdb : NULL;
+	return rcu_dereference(bx->slots[slot]);
 }
 
-struct net_bridge_fdb_entry *br_xenio_miss(struct net_bridge *br, u64 key,
-					   u32 hash);
+static inline struct br_xenio_hint __percpu *
+br_xenio_hint(const struct br_xenio *bx, const struct net_bridge_port *p)
+{
+	return &bx->pcpu->hints[p->port_no % BR_XENIO_HINTS];
+}
+
+struct net_bridge_fdb_entry *br_xenio_search(struct net_bridge *br, u64 key,
+					     u32 __percpu *hint);
 
 /**
  * br_xenio_find - look an address up, and bring it into the table
  * @br: the bridge
  * @bx: its fast path
- * @key: from br_xenio_key()
+ * @key: the address and its VLAN
  * @hint: the slot to try first, updated if the entry is in another
  *
  * Return: the FDB's entry, or NULL if it has none or the address is invalid.
  */
 static __always_inline struct net_bridge_fdb_entry *
 br_xenio_find(struct net_bridge *br, const struct br_xenio *bx, u64 key,
-	      u16 __percpu *hint)
+	      u32 __percpu *hint)
 {
 	struct net_bridge_fdb_entry *fdb;
-	unsigned int i;
-	u32 hash;
 
-	fdb = br_xenio_probe(bx, __this_cpu_read(*hint), key);
-	if (fdb)
+	fdb = br_xenio_entry(bx, __this_cpu_read(*hint));
+	if (likely(br_xenio_fdb_key(fdb) == key))
 		return fdb;
 
-	hash = br_xenio_hash(bx, key);
-	for (i = 0; i < BR_XENIO_PROBES; i++) {
-		unsigned int slot = br_xenio_slot(hash, i);
+	return br_xenio_search(br, key, hint);
+}
 
-		fdb = br_xenio_probe(bx, slot, key);
-		if (fdb) {
-			__this_cpu_write(*hint, slot);
-			return fdb;
-		}
-	}
+static __always_inline struct net_bridge_fdb_entry *
+br_xenio_find_dst(const struct br_xenio *bx, const struct net_bridge_port *p,
+		  const struct sk_buff *skb, u16 vid)
+{
+	return br_xenio_find(p->br, bx, br_xenio_dst_key(eth_hdr(skb), vid),
+			     &br_xenio_hint(bx, p)->dst);
+}
 
-	return br_xenio_miss(br, key, hash);
+static __always_inline struct net_bridge_fdb_entry *
+br_xenio_find_src(const struct br_xenio *bx, const struct net_bridge_port *p,
+		  const struct sk_buff *skb, u16 vid)
+{
+	return br_xenio_find(p->br, bx, br_xenio_src_key(eth_hdr(skb), vid),
+			     &br_xenio_hint(bx, p)->src);
 }
 
 #endif
