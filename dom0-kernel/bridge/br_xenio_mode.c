@@ -7,11 +7,9 @@
 
 #include <linux/moduleparam.h>
 #include <linux/string.h>
-#include <xen/xen.h>
-#include <xen/interface/version.h>
-#include <asm/xen/hypercall.h>
 
 #include "br_xenio_private.h"
+#include "xenio_hypervisor.h"
 
 static const char * const br_xenio_mode_names[] = {
 	[BR_XENIO_OFF]		= "off",
@@ -33,18 +31,6 @@ int br_xenio_mode_show(enum br_xenio_mode mode, char *buf)
 	return sysfs_emit(buf, "%s\n", br_xenio_mode_names[mode]);
 }
 
-static bool br_xenio_is_hypervisor(void)
-{
-	struct xen_extraversion extra = {};
-
-	if (!xen_domain() ||
-	    HYPERVISOR_xen_version(XENVER_extraversion, &extra))
-		return false;
-
-	return strnstr(extra.extraversion, "xenio", sizeof(extra.extraversion));
-}
-
-/* Booting any other hypervisor, or none, is a way back to the stock bridge. */
 enum br_xenio_mode br_xenio_default_mode(void)
 {
 	int mode = READ_ONCE(br_xenio_chosen_mode);
@@ -52,7 +38,7 @@ enum br_xenio_mode br_xenio_default_mode(void)
 	if (mode >= 0)
 		return mode;
 
-	return br_xenio_is_hypervisor() ? BR_XENIO_AUTO : BR_XENIO_OFF;
+	return xenio_is_hypervisor() ? BR_XENIO_AUTO : BR_XENIO_OFF;
 }
 
 static int br_xenio_param_set(const char *buf, const struct kernel_param *kp)

@@ -88,22 +88,26 @@ static void xenio_poll_missed(struct xenio_poll *poll)
 /* Polls for what is left of the window, if one is open. */
 enum xenio_poll_result xenio_poll(struct xenvif_queue *queue)
 {
+	const RING_IDX *prod = &queue->tx.sring->req_prod;
 	struct xenio_poll *poll = &queue->xenio.poll;
-	unsigned int spins;
+	const RING_IDX cons = queue->tx.req_cons;
 
 	if (!poll->window || queue->rate_limited || queue->vif->disabled)
 		return XENIO_POLL_IDLE;
 
-	for (spins = 0; !RING_HAS_UNCONSUMED_REQUESTS(&queue->tx); spins++) {
-		if (spins % XENIO_POLL_SPINS == 0) {
-			if (local_clock() - poll->last_end >= poll->window) {
-				xenio_poll_missed(poll);
-				return XENIO_POLL_IDLE;
-			}
-			if (xenio_cpu_is_wanted())
-				return XENIO_POLL_YIELD;
+	while (READ_ONCE(*prod) == cons) {
+		unsigned int spins = XENIO_POLL_SPINS;
+
+		if (local_clock() - poll->last_end >= poll->window) {
+			xenio_poll_missed(poll);
+			return XENIO_POLL_IDLE;
 		}
-		cpu_relax();
+
+		if (xenio_cpu_is_wanted())
+			return XENIO_POLL_YIELD;
+
+		while (spins-- && READ_ONCE(*prod) == cons)
+			cpu_relax();
 	}
 
 	xenio_poll_hit(queue);

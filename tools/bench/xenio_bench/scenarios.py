@@ -88,6 +88,20 @@ def stream_metered(host: Host, guests: Sequence[Guest]) -> Figures:
     return workloads.per_frame(host, partial(workloads.tcp_in, host, guests))
 
 
+def _metered(workload: Callable[[Host, Guest, Guest], float]) -> Measure:
+    """For a workload on one or both of two guests."""
+    return lambda host, guests: workloads.per_frame(host, partial(workload, host, *guests))
+
+
+HEADLINE = [
+    ("Ping, per round trip", _metered(lambda host, one, _: workloads.ping(host, one) / 2)),
+    ("UDP out of a guest", _metered(lambda host, one, _: workloads.udp_out(host, one))),
+    ("TCP into a guest", _metered(lambda host, one, _: workloads.tcp_in(host, [one]))),
+    ("TCP out of a guest", _metered(lambda host, one, _: workloads.tcp_out(host, one))),
+    ("TCP between guests", _metered(lambda _, one, other: workloads.tcp_between(one, other))),
+]
+
+
 def _start_guests(host: Host, count: int) -> list[Guest]:
     return host.guests([f"guest{number}" for number in range(count)])
 
@@ -125,7 +139,7 @@ class AgainstStock:
     options: Options
     guests: int
     timed: Sequence[tuple[str, Measure]]
-    metered: tuple[str, Measure]
+    metered: Sequence[tuple[str, Measure]]
     alternating: bool = True
     """Otherwise each contender boots once, for all of its runs, and makes fewer."""
     schedulers: Sequence[str] = SCHEDULERS
@@ -138,13 +152,13 @@ class AgainstStock:
 
     def run(self, sched: str, pairs: int) -> Iterator[Comparison]:
         pairs = pairs if self.alternating else min(pairs, RUNS_IN_ONE_BOOT)
-        measures = [*self.timed, self.metered]
+        measures = [*self.timed, *self.metered]
         results = [Comparison(self.name, sched, title, ("stock", "xenio")) for title, _ in measures]
         for side, runs in self._boots(pairs):
             with Host(replace(self.options, sched=sched, stock=not side, meter=True)) as host:
                 guests = _start_guests(host, self.guests)
                 for result, (_, measure) in zip(results, measures, strict=True):
-                    if result is results[-1]:
+                    if result is results[len(self.timed)]:
                         host.meter.start()
                         workloads.warm_up(host, guests)
                     for _ in range(runs):
@@ -154,6 +168,7 @@ class AgainstStock:
 
 
 DEFAULT: list[Switch | AgainstStock] = [
+    AgainstStock("datapath", Options(), 2, [], HEADLINE, alternating=False),
     Switch(
         "steal",
         Options(llcs=1, dom0_vcpus=4),
@@ -179,18 +194,25 @@ DEFAULT: list[Switch | AgainstStock] = [
             ("An event flood beside five busy guests", event_flood),
             ("Six streams, traced", streams_traced),
         ],
-        ("Six streams", streams_metered),
+        [("Six streams", streams_metered)],
         schedulers=[Options.sched],
     ),
 ]
-SCENARIOS = DEFAULT + [
+ON_EACH_SHAPE = [
     AgainstStock(
         shape,
         Options(host=shape),
         1,
         [],
-        (f"TCP into a guest on the {shape} host", stream_metered),
+        [(f"TCP into a guest on the {shape} host", stream_metered)],
         alternating=False,
     )
     for shape in SHAPES
+]
+SCENARIOS = [
+    *DEFAULT,
+    AgainstStock(
+        "slow-rdtsc", Options(xen_args="fast-rdtsc=off"), 2, [], HEADLINE, alternating=False
+    ),
+    *ON_EACH_SHAPE,
 ]

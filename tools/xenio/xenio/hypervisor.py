@@ -16,6 +16,8 @@ SETTINGS: dict[str, tuple[str, ...] | None] = {
     "cosched-events": None,
     "cosched-followers": None,
     "cosched-wait-us": None,
+    "skip-flush": SWITCH,
+    "fast-rdtsc": SWITCH,
 }
 DOMAIN_SETTINGS = ("cosched", "steal")
 DOMAIN_VALUES = (*SWITCH, "default")
