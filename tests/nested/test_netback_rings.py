@@ -53,6 +53,7 @@ def vifs():
 def vif(host, switch, guest, vifs):
     if host not in vifs:
         vifs[host] = Vif(host, guest("rogue"))
+    vifs[host].switch = switch
     if vifs[host].spoilt:
         vifs[host].renew()
     return vifs[host]
@@ -116,6 +117,13 @@ class TestTransmit:
         for seed in (f"{SEED}/{number}" for number in range(10)):
             vif.check(f"random_ring({seed!r})", cases.random_ring(seed))
         neighbour.goes_on()
+
+    def test_an_empty_19th_slot_is_answered_once(self, vif, switch):
+        if not switch:
+            pytest.skip("Debian's netback reads past the packet's slots")
+        for size in (10, 1000):
+            ring = netif.packet(Random(0), [128] + [size] * 17 + [0])
+            vif.check(f"17 slots of {size} and an empty one", ring + packets(60, PAGE))
 
     def test_fatal_rings_disable_their_own_vif_alone(self, vif, neighbour):
         for case in cases.FATAL:

@@ -1,4 +1,8 @@
-"""What Debian's netback, 6.1 or 6.12, makes of transmit requests that arrive all at once."""
+"""What Debian's netback, 6.1 or 6.12, makes of transmit requests that arrive all at once.
+
+Given the state of its switch, this predicts xenio's netback instead. `_refused` has the only two
+differences.
+"""
 
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -7,6 +11,7 @@ from . import netif
 from .netif import ERROR, NULL, OKAY, PAGE, PAGES, UNANSWERED
 
 HEAD = 128  # bytes that are copied; the rest is mapped
+WHOLE = 3584  # the longest packet that xenio copies whole
 FRAGMENTS = 17  # in one socket buffer
 MOST_SLOTS = 19  # in a packet that is accepted
 MOST_SLOTS_FORGIVEN = 21
@@ -54,14 +59,16 @@ def _slots(first, entries):
     return slots
 
 
-def _refused(slots, sizes):
+def _refused(slots, sizes, switch):
     """For each slot, whether bad grants earn it an error."""
     head = min(sum(sizes), HEAD)
     if len(sizes) > FRAGMENTS:
         head = max(head, sizes[0])
+    if switch == "on" and sum(sizes) <= WHOLE and all(sizes):
+        head = sum(sizes)
     ends = list(accumulate(sizes))
     mapped = [size for size, end in zip(sizes, ends, strict=True) if end > head]
-    if len(mapped) > FRAGMENTS and all(mapped[:FRAGMENTS]) and not mapped[-1]:
+    if not switch and len(mapped) > FRAGMENTS and all(mapped[:FRAGMENTS]) and not mapped[-1]:
         raise Undefined("an empty slot after 17 mapped ones makes it read past the packet's slots")
 
     refused = []
@@ -75,7 +82,7 @@ def _refused(slots, sizes):
     return refused
 
 
-def _packet(first, entries, outcome):
+def _packet(first, entries, outcome, switch):
     extras = _extras(first, entries)
     kinds = {extra.kind: extra.body for extra in extras}
 
@@ -96,7 +103,7 @@ def _packet(first, entries, outcome):
     if gso and (gso[:2] == bytes(2) or gso[2] not in (netif.TCPV4, netif.TCPV6)):
         raise _Fatal
 
-    refused = _refused(slots, sizes)
+    refused = _refused(slots, sizes, switch)
     answer("".join(ERROR if each else OKAY for each in refused))
     if any(refused):
         return
@@ -109,11 +116,11 @@ def _packet(first, entries, outcome):
     outcome.buffers += -(-len(frame) // PAGE) + bool(gso)
 
 
-def predict(ring):
+def predict(ring, switch=None):
     outcome, entries = Outcome(), iter(ring)
     try:
         for first in entries:
-            _packet(first, entries, outcome)
+            _packet(first, entries, outcome, switch)
     except _Fatal:
         outcome.marks = outcome.marks.ljust(len(ring), UNANSWERED)
         outcome.disabled = True

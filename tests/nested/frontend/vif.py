@@ -28,6 +28,8 @@ class Vif:
         domid = guest.domid()
         self.name, self._device = f"vif{domid}.{NUMBER}", f"vif-{domid}-{NUMBER}"
         self.files = f"/sys/class/net/{self.name}"
+        self.switch = None
+        """netback's, if it has one."""
         self.spoilt = True
         """Whether the next user needs a new vif."""
 
@@ -117,7 +119,7 @@ print(open("{self._debug_file()}").read())
 
     def check(self, title, ring):
         """Send these entries at once. All must go as on stock netback."""
-        driver, expected = self.driver, stock.predict(ring)
+        driver, expected = self.driver, stock.predict(ring, self.switch)
         if self.spoilt:
             self.renew()
         driver.top_up(expected.buffers)
