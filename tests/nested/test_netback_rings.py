@@ -13,8 +13,8 @@ import pytest
 from frontend import cases, netif, stock
 from frontend.netif import FOREIGN, PAGE, READ_ONLY, RING, UNKNOWN
 from frontend.vif import Vif
+from vifs import SWITCH
 
-SWITCH = "/sys/module/xen_netback/parameters/xenio"
 SEED = os.environ.get("SEED", "1")
 GENERAL_ERROR, BAD_REFERENCE = -1, -3  # Xen's, for a grant operation
 

@@ -9,12 +9,14 @@ DEFAULTS = {
     "cosched-events": 150,
     "cosched-followers": 4,
     "cosched-wait-us": 5000,
+    "skip-flush": "on",
+    "fast-rdtsc": "on",
     "netback": "on",
     "bridge": "auto",
 }
 BOOT = (
     "cosched=off cosched-rule=events cosched-events=20 cosched-followers=99 cosched-wait-us=700 "
-    "steal-dom=0:off xenio-llc=0,2:1,3"
+    "steal-dom=0:off xenio-llc=0,2:1,3 skip-flush=off fast-rdtsc=off"
 )
 WHY_OFF = [
     pytest.param({"xen_args": f"sched=null {BOOT}"}, "neither credit nor credit2", id="null"),
@@ -93,6 +95,8 @@ def test_the_command_line(host):
         "cosched-rule": "events",
         "cosched-events": 20,
         "cosched-wait-us": 700,
+        "skip-flush": "off",
+        "fast-rdtsc": "off",
     }
     assert status["domains"][0]["steal"] == "off"
     assert status["llcs"] == [[0, 2], [1, 3]]

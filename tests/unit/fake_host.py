@@ -40,6 +40,8 @@ class FakeXen:
             "/params/cosched-events": "150",
             "/params/cosched-followers": "4",
             "/params/cosched-wait-us": "2000",
+            "/params/skip-flush": "on",
+            "/params/fast-rdtsc": "on",
             "/xenio/version": "1",
             "/xenio/refusal": "the reason, in Xen's words",
             "/xenio/llc-source": "cpuid",

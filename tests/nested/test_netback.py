@@ -1,0 +1,119 @@
+"""netback's shortcuts run when they should, and a vif still does all that it does on stock."""
+
+import json
+import re
+
+from vifs import EOI_DELAY, SWITCH, Backend, changed, on_each_kernel, switched_off
+
+pytestmark = on_each_kernel
+POLL_LIMIT = f"{SWITCH}_poll_us"
+PINGS = 20
+
+
+def ping(host, guest, options):
+    assert " 0% packet loss" in host.outside.succeed(f"ping -q {options} {guest.address}")
+
+
+def flood_out(host, guest, datagrams=1500):
+    report = host.outside.iperf3(guest, f"-R -u -b 0 -l 1000 -k {datagrams}").succeed()
+    assert "iperf Done" in report
+
+
+def test_the_command_switches_live_vifs(host, guest):
+    web = guest("pv")
+    backend = Backend(host, web)
+    with changed(host, "xenio set netback=off", "xenio set netback=on"):
+        assert host.status()["settings"]["netback"] == "off"
+        with backend.counting() as risen:
+            ping(host, web, f"-c {PINGS} -i 0.02 -s 1000")
+        assert not risen["tx_copied"] and not risen["rx_direct"]
+    with backend.counting() as risen:
+        ping(host, web, f"-c {PINGS} -i 0.02 -s 1000")
+    # The thread delivers the first packet, and then lends the ring.
+    assert risen["tx_copied"] == PINGS and risen["rx_direct"] >= PINGS - 1
+    assert host.status()["vifs"][backend.name]["tx_copied"] == backend.counters()["tx_copied"]
+
+
+def test_bad_settings_are_refused(host):
+    for file, value in ((SWITCH, "maybe"), (POLL_LIMIT, 2001), (POLL_LIMIT, "soon")):
+        assert "Invalid argument" in host.fail(f"echo {value} > {file}")
+    assert host.succeed(f"cat {SWITCH} {POLL_LIMIT}").split() == ["on", "2000"]
+
+
+def test_only_a_busy_ring_is_polled(host, guest):
+    web = guest("pv")
+    backend = Backend(host, web)
+    with backend.counting() as idle:
+        ping(host, web, "-c 10 -i 0.2")
+    # ARP may follow a reply closely.
+    assert idle["tx_batches"] >= 10 and idle["polls"] <= 1
+
+    with backend.counting() as busy:
+        flood_out(host, web)
+    assert 0 < busy["poll_hits"] <= busy["polls"] <= busy["tx_batches"]
+
+    limit = changed(host, f"echo 0 > {POLL_LIMIT}", f"echo 2000 > {POLL_LIMIT}")
+    with limit, backend.counting() as forbidden:
+        flood_out(host, web)
+    assert forbidden["tx_copied"] >= 1500 and not forbidden["polls"]
+
+
+def test_late_eoi_delays_stay_at_stocks_level(host, guest):
+    web = guest("pv")
+
+    def traffic():
+        with Backend(host, web).counting() as risen:
+            ping(host, web, "-f -c 300")
+            flood_out(host, web)
+            for options in ("-n 4M", "-n 4M -R", "-u -b 0 -l 64 -k 3000"):
+                host.outside.iperf3(web, options).succeed()
+        return risen
+
+    with switched_off(host):
+        stock = traffic()
+    ours = traffic()
+    print(f"jiffies of delay: {stock[EOI_DELAY]} off, {ours[EOI_DELAY]} on; {dict(ours)}")
+    assert ours["polls"] and ours["rx_direct"]
+    # Stock has the odd spurious event too. A run of them would double the delay each time.
+    assert ours[EOI_DELAY] <= stock[EOI_DELAY] + 3
+
+
+def test_tc_nft_tcpdump_and_the_statistics_see_every_frame(host, guest):
+    web = guest("pv")
+    backend = Backend(host, web)
+    vif, hooks = backend.name, ("ingress", "egress")
+    watch = [f"tc qdisc add dev {vif} clsact", "nft add table netdev watch"]
+    for hook in hooks:
+        watch += [
+            f"tc filter add dev {vif} {hook} protocol ip u32 match ip protocol 1 0xff action pass",
+            f'nft \'add chain netdev watch {hook} {{ type filter hook {hook} device "{vif}" '
+            f"priority 0; }}; add rule netdev watch {hook} ip protocol icmp counter'",
+        ]
+    undo = f"tc qdisc del dev {vif} clsact; nft delete table netdev watch"
+    with (
+        changed(host, "; ".join(watch), undo),
+        host.start(f"tcpdump -n -i {vif} -c {2 * PINGS} icmp 2>&1") as tcpdump,
+    ):
+        host.wait_until(lambda: "listening on" in tcpdump.out)
+        with backend.counting() as risen:
+            ping(host, web, f"-c {PINGS} -l 5 -i 0.02 -s 1000")
+        assert tcpdump.succeed().count("ICMP echo") == 2 * PINGS
+        rules = host.succeed("nft list table netdev watch")
+        assert re.findall(r"counter packets (\d+)", rules) == [str(PINGS)] * 2
+        for hook in hooks:
+            assert f" {PINGS} pkt " in host.succeed(f"tc -s filter show dev {vif} {hook}")
+    assert risen["tx_copied"] == PINGS <= risen["rx_packets"]
+    assert PINGS - 1 <= risen["rx_direct"] <= risen["tx_packets"]
+
+
+def test_a_rate_limit_holds(host, guest):
+    web = guest("pv")
+    backend = Backend(host, web)
+    key = f"backend/vif/{web.domid()}/0/rate"
+    # What xl writes for rate=50KB/s@100ms: bytes, and microseconds.
+    limit = changed(host, f"xenstore-write {key} 5000,100000", f"xenstore-rm {key}")
+    with limit, backend.counting() as risen:
+        report = host.outside.iperf3(web, "--json -R -u -b 2M -l 1000 -t 3 -O 1").succeed()
+    received = json.loads(report[report.rindex('{\n\t"start"') :])["end"]["sum_received"]
+    assert risen["tx_copied"]
+    assert 0 < received["bytes"] <= 1.2 * 50_000 * received["seconds"]
