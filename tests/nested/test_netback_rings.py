@@ -105,6 +105,7 @@ class TestTransmit:
             vif.host.succeed(f"test ! -e {SWITCH}; test ! -e {vif.files}/xenio")
             return
         counters = "xenio/tx_copied", "xenio/rx_direct"
+        vif.check("beforehand", packets(60))  # the thread lends its ring after this
         before = vif.numbers(*counters)
         vif.check("good packets", packets(60, 128, 129, 1000, 1514))
         after = vif.numbers(*counters)
