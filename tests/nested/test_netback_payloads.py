@@ -39,10 +39,13 @@ def without_offloads(host, guest):
 def check_every_size(host, guest):
     backend = Backend(host, guest)
     with echoing(guest), jumbo_frames(host, guest):
-        for offloads in (ExitStack(), without_offloads(host, guest)):
-            with offloads, backend.counting() as risen:
-                exchange(host.outside, guest)
-            assert set(risen) >= NEW_PATHS
+        with backend.counting() as risen:
+            exchange(host.outside, guest)
+        assert set(risen) >= NEW_PATHS
+        # Without scatter-gather netfront lowers its MTU, so that every packet is copied.
+        with without_offloads(host, guest), backend.counting() as risen:
+            exchange(host.outside, guest)
+        assert risen["tx_copied"] and risen["rx_direct"]
 
 
 def test_a_pv_guest(host, guest):
