@@ -20,6 +20,7 @@ enum xenio_counter {
 	XENIO_TX_BATCHES,
 	XENIO_POLLS,
 	XENIO_POLL_HITS,
+	XENIO_NAPS,
 	XENIO_RX_DIRECT,
 	XENIO_RX_BATCHES,
 	XENIO_RX_DEFERRED,
@@ -57,6 +58,22 @@ struct xenio_poll {
 	unsigned int	skip;
 };
 
+/**
+ * struct xenio_nap - polling from a timer; the same writer
+ * @timer: ends a nap
+ * @ns: the length of the one that is planned, or 0
+ * @taken: the last run of NAPI ended in one
+ * @stream: how many batches in a row have looked like a stream's
+ * @packets_in: what the vif had delivered by the first of them
+ */
+struct xenio_nap {
+	struct hrtimer	timer;
+	u64		ns;
+	bool		taken;
+	unsigned int	stream;
+	u64		packets_in;
+};
+
 /* Enough for a 64 KiB packet in as many pieces as GRO makes. */
 #define XENIO_RX_COPIES	256
 
@@ -86,6 +103,7 @@ struct xenio_rx {
  * @unmap_lock: lets @napi and the dealloc thread take turns
  * @tx: see its type
  * @poll: see its type
+ * @nap: see its type
  * @counters: each is written by one NAPI instance
  * @rx: see its type
  */
@@ -95,6 +113,7 @@ struct xenio_queue {
 	spinlock_t		unmap_lock;
 	struct xenio_tx		tx;
 	struct xenio_poll	poll;
+	struct xenio_nap	nap;
 	unsigned long		counters[XENIO_COUNTERS];
 	struct xenio_rx		rx;
 };
@@ -111,6 +130,9 @@ unsigned int xenio_tx_copy_len(struct xenvif_queue *queue,
 			       unsigned int nr_rest, unsigned int header_len);
 void xenio_tx_receive(struct xenvif_queue *queue, struct sk_buff *skb);
 bool xenio_tx_holding(const struct xenvif_queue *queue);
+
+/* xenio_nap.c */
+bool xenio_nap_take(struct xenvif_queue *queue);
 
 /* xenio_napi.c */
 void xenio_queue_init(struct xenvif_queue *queue);

@@ -164,6 +164,7 @@ void xenio_queue_init(struct xenvif_queue *queue)
 {
 	spin_lock_init(&queue->xenio.rx.lock);
 	spin_lock_init(&queue->xenio.unmap_lock);
+	xenio_nap_init(queue);
 }
 
 /* Call once the rings, the threads and the event channels all exist. */
@@ -195,6 +196,7 @@ void xenio_queue_stop(struct xenvif_queue *queue)
 	/* Pairs with xenio_unmap_kick(). */
 	smp_mb();
 
+	xenio_nap_stop(queue);
 	napi_disable(&xq->napi);
 	netif_napi_del(&xq->napi);
 }

@@ -49,18 +49,19 @@ void xenio_poll_begin(struct xenvif_queue *queue)
 }
 
 /* A batch has ended, with some packets. Decides whether to poll for more. */
-void xenio_poll_end(struct xenvif_queue *queue)
+void xenio_poll_end(struct xenvif_queue *queue, unsigned int packets)
 {
 	struct xenio_poll *poll = &queue->xenio.poll;
 	u64 gap = poll->batch_start - poll->last_end;
-	u64 window;
+	u64 took, window;
+	bool busy;
 
 	poll->last_end = local_clock();
-	window = min_t(u64,
-		       XENIO_POLL_FACTOR * (poll->last_end - poll->batch_start),
-		       READ_ONCE(xenio_poll_us) * NSEC_PER_USEC);
+	took = poll->last_end - poll->batch_start;
+	window = min(XENIO_POLL_FACTOR * took, xenio_poll_limit(queue));
+	busy = gap < XENIO_POLL_BUSY * window;
 
-	if (gap >= XENIO_POLL_BUSY * window) {
+	if (xenio_nap_plan(queue, packets, took, busy) || !busy) {
 		poll->window = 0;
 	} else if (poll->skip) {
 		poll->window = 0;

@@ -16,6 +16,15 @@ static inline bool xenio_enabled(void)
 	return READ_ONCE(xenio_on);
 }
 
+/* In ns. Polling puts off the EOI, which must not silence the receive ring. */
+static inline u64 xenio_poll_limit(const struct xenvif_queue *queue)
+{
+	if (queue->tx_irq == queue->rx_irq)
+		return 0;
+
+	return READ_ONCE(xenio_poll_us) * NSEC_PER_USEC;
+}
+
 static inline void xenio_count(struct xenvif_queue *queue,
 			       enum xenio_counter counter, unsigned int n)
 {
@@ -32,8 +41,14 @@ enum xenio_poll_result {
 };
 
 void xenio_poll_begin(struct xenvif_queue *queue);
-void xenio_poll_end(struct xenvif_queue *queue);
+void xenio_poll_end(struct xenvif_queue *queue, unsigned int packets);
 enum xenio_poll_result xenio_poll(struct xenvif_queue *queue);
+
+/* xenio_nap.c */
+void xenio_nap_init(struct xenvif_queue *queue);
+void xenio_nap_stop(struct xenvif_queue *queue);
+bool xenio_nap_plan(struct xenvif_queue *queue, unsigned int packets, u64 ns,
+		    bool busy);
 
 /* xenio_deliver.c */
 bool xenio_can_deliver(const struct xenvif *vif);

@@ -106,6 +106,7 @@ static struct attribute *xenio_attrs[] = {
 	XENIO_COUNTER(tx_batches, XENIO_TX_BATCHES),
 	XENIO_COUNTER(polls, XENIO_POLLS),
 	XENIO_COUNTER(poll_hits, XENIO_POLL_HITS),
+	XENIO_COUNTER(naps, XENIO_NAPS),
 	XENIO_COUNTER(rx_direct, XENIO_RX_DIRECT),
 	XENIO_COUNTER(rx_batches, XENIO_RX_BATCHES),
 	XENIO_COUNTER(rx_deferred, XENIO_RX_DEFERRED),
