@@ -1,5 +1,7 @@
 """vCPUs that exchange I/O share an LLC."""
 
+import re
+
 import pytest
 
 from scheduling import LIGHT, LLC_CPUS, with_credit_in_full, with_each_scheduler
@@ -49,6 +51,23 @@ class TestOneStream:
         with host.outside.stream_to(web):
             home = scheduler.wait_until_paired(web)[0]["home"]
             assert [scheduler.vcpus("pv")[0]["home"] for _ in range(10)] == [home] * 10
+
+    def test_interrupts_stay_put_in_a_home_and_follow_without_one(self, host, guest, scheduler):
+        web = guest("pv")
+
+        def nic_cpus():
+            dump = host.succeed("xl dmesg -c >/dev/null; xl debug-keys i; xl dmesg")
+            return set(re.findall(r"PCI-MSI.* aff:\{([^}]*)\}", dump))
+
+        before = scheduler.counters()
+        with host.outside.start(f"ping -q -f {web.address}"):
+            scheduler.wait_for("irqs_stayed", before)
+            cpu = scheduler.vcpus("dom0")[0]["cpu"]
+            scheduler.set("cosched", "off")
+            with scheduler.counting() as risen:
+                scheduler.pin(host, cpu)
+                host.wait_until(lambda: nic_cpus() == {str(cpu)})
+            assert not risen["irqs_stayed"]
 
     def test_affinities_that_keep_a_pair_apart_win(self, host, guest, scheduler):
         web = guest("pv")

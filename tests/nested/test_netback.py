@@ -46,7 +46,7 @@ def test_only_a_busy_ring_is_polled(host, guest):
     with backend.counting() as idle:
         ping(host, web, "-c 10 -i 0.2")
     # ARP may follow a reply closely.
-    assert idle["tx_batches"] >= 10 and idle["polls"] <= 1
+    assert idle["tx_batches"] >= 10 and idle["polls"] <= 1 and not idle["naps"]
 
     with backend.counting() as busy:
         flood_out(host, web)
@@ -55,7 +55,24 @@ def test_only_a_busy_ring_is_polled(host, guest):
     limit = changed(host, f"echo 0 > {POLL_LIMIT}", f"echo 2000 > {POLL_LIMIT}")
     with limit, backend.counting() as forbidden:
         flood_out(host, web)
-    assert forbidden["tx_copied"] >= 1500 and not forbidden["polls"]
+    assert forbidden["tx_copied"] >= 1500 and not forbidden["polls"] and not forbidden["naps"]
+
+
+def test_only_a_one_way_stream_is_napped_on(host, guest):
+    web = guest("pv")
+    backend = Backend(host, web)
+    with backend.counting() as two_way:
+        ping(host, web, "-f -c 500")
+    assert two_way["tx_batches"] >= 100 and not two_way["naps"]
+
+    with backend.counting() as one_way:
+        flood_out(host, web)
+    assert one_way["naps"]
+
+    # The last nap has turned the ring's event back on.
+    with backend.counting() as after:
+        ping(host, web, "-c 3 -i 0.2")
+    assert not after["naps"]
 
 
 def test_late_eoi_delays_stay_at_stocks_level(host, guest):

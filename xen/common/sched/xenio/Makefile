@@ -1,5 +1,6 @@
 obj-y += domain.o
 obj-y += hint.o
+obj-y += irqs.o
 obj-y += params.o
 obj-y += planner.o
 obj-y += policy-group.o

@@ -26,6 +26,7 @@ int xenio_init_domain(struct domain *d)
 
         xv->domain = d;
         xv->home = xv->announced = XENIO_NO_LLC;
+        xv->irq_cpu = NR_CPUS;
         xenio_node_init(&xv->node);
         init_timer(&xv->wait_timer, xenio_wait_timer_fn, xv,
                    smp_processor_id());

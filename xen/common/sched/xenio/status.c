@@ -33,6 +33,7 @@ static const char *const counter_names[XENIO_NR_COUNTERS] = {
     [XENIO_COUNT_spills] = "spills",
     [XENIO_COUNT_returns] = "returns",
     [XENIO_COUNT_pushes] = "pushes",
+    [XENIO_COUNT_irqs_stayed] = "irqs_stayed",
     [XENIO_COUNT_credit_lent] = "credit_lent",
     [XENIO_COUNT_weight_lent] = "weight_lent",
     REFUSED(off),

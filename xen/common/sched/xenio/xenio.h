@@ -68,6 +68,10 @@ struct xenio_vcpu {
     struct timer wait_timer;
     struct domain *domain;
 
+    /* irqs.c's. */
+    unsigned int irq_cpu;       /* where its interrupts were last sent */
+    bool irqs_stayed;           /* it has moved since */
+
     /* The planner's. */
     struct xenio_node node __cacheline_aligned;
     uint32_t seen_signals[XENIO_LINKS], seen_sent;
@@ -178,6 +182,7 @@ enum xenio_counter {
     XENIO_COUNT_spills,
     XENIO_COUNT_returns,
     XENIO_COUNT_pushes,
+    XENIO_COUNT_irqs_stayed,
     XENIO_COUNT_credit_lent,
     XENIO_COUNT_weight_lent,
     XENIO_COUNT_refused,        /* plus a reason, less one */

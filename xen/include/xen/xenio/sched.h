@@ -27,6 +27,11 @@ void xenio_unit_moved(struct sched_unit *unit);
 void xenio_affinity_changed(struct sched_unit *unit);
 bool xenio_unit_stays(const struct sched_unit *unit);
 
+/* The vCPU has changed CPU. Unless this is true, move its interrupts too. */
+bool xenio_irqs_stay(const struct vcpu *v);
+/* They stayed on a CPU that is no longer in its home, and should now follow. */
+bool xenio_irqs_stranded(const struct vcpu *v);
+
 /* The unit has left its CPU. No scheduler lock may be held. */
 void xenio_context_saved(const struct sched_unit *unit);
 
