@@ -20,7 +20,9 @@ int br_xenio_attach(struct net_device *dev);
 void br_xenio_forget(struct net_bridge *br,
 		     const struct net_bridge_fdb_entry *fdb);
 
-/* The rest need RCU, with bottom halves off. */
+/* The rest need RCU. Bottom halves are off, except for a frame that comes back
+ * from an nfqueue, which can at worst lose a count or spoil a hint.
+ */
 rx_handler_result_t br_xenio_handle_frame(struct sk_buff **pskb);
 int br_xenio_frame_finish(struct sk_buff *skb);
 bool br_xenio_bypass(const struct net_bridge_port *p, struct sk_buff *skb);

@@ -23,7 +23,7 @@
  * bypass while a copy is queued, the stock path does not send it out again
  * either, except to another switch chip's ports, and then through the filters.
  *
- * Locking: RCU, with bottom halves off, both from the caller.
+ * Locking: RCU, from the caller.
  */
 
 #include "br_xenio_checks.h"

@@ -6,7 +6,7 @@
  * the local-in hook. So it cannot skip a filter, and it serves a host that has
  * some. It stands in for the two FDB lookups in between.
  *
- * Locking: RCU, with bottom halves off, both from the caller.
+ * Locking: RCU, from the caller.
  */
 
 #include "br_xenio_checks.h"
@@ -40,6 +40,7 @@ static noinline bool br_xenio_deliver(const struct br_xenio *bx,
 
 	br_xenio_count(bx, BR_XENIO_LOCAL_FAST);
 	br_xenio_refresh(&src->updated, jiffies);
+	br_xenio_refresh(&dst->used, jiffies);	/* so that it keeps its slot */
 
 	if (vlan.vid)
 		br_xenio_vlan_enter(&vlan, br, skb);

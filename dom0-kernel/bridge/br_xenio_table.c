@@ -96,7 +96,7 @@ static void br_xenio_remember(struct net_bridge *br,
 	int slot;
 
 	/* Look first, so that a full table does not make the lock hot. */
-	if (br_xenio_vacancy(bx, hash) < 0 || !spin_trylock(&br->hash_lock))
+	if (br_xenio_vacancy(bx, hash) < 0 || !spin_trylock_bh(&br->hash_lock))
 		return;
 
 	/* Meanwhile another CPU may have deleted the entry, brought it in, or
@@ -108,7 +108,7 @@ static void br_xenio_remember(struct net_bridge *br,
 	    br_xenio_slot_of(bx, fdb, hash) < 0)
 		rcu_assign_pointer(bx->slots[slot], fdb);
 
-	spin_unlock(&br->hash_lock);
+	spin_unlock_bh(&br->hash_lock);
 }
 
 /* The end of a lookup that the table could not answer. */

@@ -44,13 +44,15 @@ struct xenio_tx {
 
 /**
  * struct xenio_poll - whether polling has been paying; the same writer
- * @batch_start: when the current batch began, in ns
+ * @run_start: when this run of NAPI first polled, in ns, or 0
+ * @batch_start: when the current batch began
  * @last_end: when the last one with a packet ended
  * @window: how long after that to poll until, or 0
  * @backoff: what the next fruitless poll sets @skip to
  * @skip: how many more chances to poll are passed over
  */
 struct xenio_poll {
+	u64		run_start;
 	u64		batch_start;
 	u64		last_end;
 	u64		window;

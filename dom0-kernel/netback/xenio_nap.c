@@ -81,6 +81,12 @@ bool xenio_nap_take(struct xenvif_queue *queue)
 {
 	struct xenio_nap *nap = &queue->xenio.nap;
 
+	/* A run that raced with the credit timer could leave the queue marked as
+	 * limited, with nothing to wake it.
+	 */
+	if (queue->rate_limited || !queue->xenio.tx.active)
+		nap->ns = 0;
+
 	nap->taken = nap->ns;
 	if (!nap->taken)
 		return false;

@@ -19,8 +19,11 @@
 /* Called for each packet that joins the queue. */
 void xenio_rx_kick(struct xenvif_queue *queue)
 {
+	/* NAPI runs only after this burst, which may overflow the queue first. */
+	bool filling = READ_ONCE(queue->rx_queue_len) > queue->rx_queue_max / 2;
+
 	/* Whichever is told in vain passes it on, or has yet to look. */
-	if (READ_ONCE(queue->xenio.rx.lent) && xenio_enabled())
+	if (READ_ONCE(queue->xenio.rx.lent) && xenio_enabled() && !filling)
 		napi_schedule(&queue->xenio.napi);
 	else
 		xenvif_kick_thread(queue);

@@ -96,6 +96,12 @@ enum xenio_poll_result xenio_poll(struct xenvif_queue *queue)
 	if (!poll->window || queue->rate_limited || queue->vif->disabled)
 		return XENIO_POLL_IDLE;
 
+	/* Work that was due before this run began does not show as pending. */
+	if (!poll->run_start)
+		poll->run_start = poll->last_end;
+	else if (poll->last_end - poll->run_start > xenio_poll_limit(queue))
+		return XENIO_POLL_YIELD;
+
 	while (READ_ONCE(*prod) == cons) {
 		unsigned int spins = XENIO_POLL_SPINS;
 

@@ -133,6 +133,8 @@ int xenio_tx_action(struct xenvif_queue *queue, int budget)
 	if (!tx->active)
 		return xenvif_tx_action(queue, budget);
 
+	queue->xenio.poll.run_start = 0;
+
 	/* Only a batch that uses some budget earns another poll. */
 	while (result == XENIO_POLL_REQUEST && done < budget) {
 		if (tx->held >= XENIO_TX_HOLD_MAX)
