@@ -57,7 +57,8 @@ class TestOneStream:
 
         def nic_cpus():
             dump = host.succeed("xl dmesg -c >/dev/null; xl debug-keys i; xl dmesg")
-            return set(re.findall(r"PCI-MSI.* aff:\{([^}]*)\}", dump))
+            # An interrupt moves only when it next fires. Until then its status is 030.
+            return set(re.findall(r"PCI-MSI.* status=010 aff:\{([^}]*)\}", dump))
 
         before = scheduler.counters()
         with host.outside.start(f"ping -q -f {web.address}"):
