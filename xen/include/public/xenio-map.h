@@ -10,7 +10,7 @@
  *  3. Believe it only if it is VALID and names that domain and vCPU.
  *
  * So a reader needs no lock, even while domains come and go. A domain's rows
- * are cleared before its id can be used again.
+ * stop naming it when it begins to die, before its id can be used again.
  *
  * Within a version, fields and flags may be added but none changes. Take sizes
  * and offsets from the header. The includer provides the uintN_t types.
@@ -63,7 +63,8 @@ struct physdev_xenio_get_map {
     /* OUT */
     uint64_t mfn;
     uint32_t nr_frames;
-    uint32_t pad;
+    uint16_t domid;             /* the caller's own */
+    uint16_t pad;
 };
 
 /*
@@ -71,7 +72,7 @@ struct physdev_xenio_get_map {
  *
  * -EINVAL: no such CPU, or pad is not 0.
  * -ESRCH:  no such vCPU.
- * -EBUSY:  it is not asleep, or has had a hint too recently.
+ * -EBUSY:  it is not asleep, or the cpupools are changing.
  * -EACCES: its affinity, its cpupool or co-scheduling keeps it elsewhere.
  */
 #define PHYSDEVOP_xenio_wake_hint 0x7801

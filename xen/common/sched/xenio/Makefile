@@ -1,7 +1,9 @@
 obj-y += domain.o
 obj-y += hint.o
 obj-y += irqs.o
+obj-y += map.o
 obj-y += params.o
+obj-y += physdev.o
 obj-y += planner.o
 obj-y += policy-group.o
 obj-y += policy-lend.o

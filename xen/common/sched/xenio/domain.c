@@ -34,6 +34,7 @@ int xenio_init_domain(struct domain *d)
 
     d->xenio = xd;
     xenio_apply_boot_choices(d);
+    xenio_map_add(d);
 
     return 0;
 }
@@ -48,6 +49,7 @@ void xenio_destroy_domain(struct domain *d)
     for ( i = 0; i < d->xenio->nr_vcpus; i++ )
         kill_timer(&d->xenio->vcpu[i].wait_timer);
 
+    xenio_map_remove(d);
     XFREE(d->xenio);
 }
 

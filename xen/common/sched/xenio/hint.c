@@ -13,6 +13,7 @@
  * xenio_hold() drops them all. The planner sets them again.
  */
 
+#include <xen/errno.h>
 #include <xen/preempt.h>
 #include <xen/rwlock.h>
 
@@ -62,6 +63,7 @@ static void drop_hint(struct sched_unit *unit, struct xenio_vcpu *xv)
     unit->xenio_hint = NULL;
     xv->home = XENIO_NO_LLC;
     xv->away = xv->pushed = false;
+    xenio_map_flag(xv, XENIO_ROW_HOMED, false);
 }
 
 /* Call inside the gate, or with it held shut. */
@@ -181,6 +183,7 @@ bool xenio_confine(struct vcpu *v, unsigned int llc)
         xv->home = llc;
         xv->away = false;
         cpumask_copy(&xv->home_cpus, &cpus);
+        xenio_map_flag(xv, XENIO_ROW_HOMED, true);
 
         return go_home(v, lock);
     }
@@ -222,6 +225,50 @@ bool xenio_push(struct vcpu *v, unsigned int cpu)
     unlock_and_move(unit, lock, move);
 
     return move;
+}
+
+/*
+ * Put a sleeping vCPU on a CPU, so that its next wake-up starts there. That is
+ * a push, so the scheduler is as free afterwards as before. Inside the gate.
+ */
+int xenio_wake_on(struct vcpu *v, unsigned int cpu)
+{
+    struct sched_unit *unit = v->sched_unit;
+    struct xenio_vcpu *xv = xenio_vcpu(v);
+    spinlock_t *lock = unit_schedule_lock_irq(unit);
+    cpumask_t cpus;
+    bool move;
+    int rc = 0;
+
+    xenio_preferred_cpus(v, &cpus);
+    if ( xv->home != XENIO_NO_LLC )
+        cpumask_and(&cpus, &cpus, &xv->home_cpus);
+
+    if ( !cpumask_test_cpu(cpu, &cpus) )
+        rc = -EACCES;
+    else if ( vcpu_runnable(v) || unit->is_running || xv->away ||
+              (v->pause_flags & VPF_migrating) )
+        rc = -EBUSY;
+
+    move = !rc && cpu != v->processor;
+    if ( move )
+    {
+        TRACE_4D(TRC_XENIO_WAKE_HINT, v->domain->domain_id, v->vcpu_id,
+                 v->processor, cpu);
+        unit->xenio_hint = cpumask_of(cpu);
+        xv->pushed = true;
+    }
+
+    unlock_and_move(unit, lock, move);
+    if ( rc )
+        return rc;
+
+    lock = unit_schedule_lock_irq(unit);
+    if ( !unit->is_running && v->processor == cpu )
+        xenio_map_flag(xv, XENIO_ROW_BY_NIC, true);
+    unit_schedule_unlock_irq(lock, unit);
+
+    return 0;
 }
 
 /* A push ends when the unit has arrived. */

@@ -34,6 +34,8 @@ static const char *const counter_names[XENIO_NR_COUNTERS] = {
     [XENIO_COUNT_returns] = "returns",
     [XENIO_COUNT_pushes] = "pushes",
     [XENIO_COUNT_irqs_stayed] = "irqs_stayed",
+    [XENIO_COUNT_wake_hints] = "wake_hints",
+    [XENIO_COUNT_wake_hints_refused] = "wake_hints_refused",
     [XENIO_COUNT_credit_lent] = "credit_lent",
     [XENIO_COUNT_weight_lent] = "weight_lent",
     REFUSED(off),
@@ -128,6 +130,13 @@ static void cf_check show_llcs(struct text *text)
             }
         put(text, "%s\n", *separator ? "" : "-");
     }
+}
+
+static void cf_check show_map(struct text *text)
+{
+    put(text, "version\tmfn\tframes\trows\tleft_out\n%u\t%lu\t%u\t%u\t%u\n",
+        XENIO_MAP_VERSION, xenio_map_info.mfn, xenio_map_info.frames,
+        xenio_map_info.rows, ACCESS_ONCE(xenio_map_info.left_out));
 }
 
 static void cf_check show_pools(struct text *text)
@@ -303,6 +312,7 @@ static struct leaf __read_mostly leaves[] = {
     LEAF("domains", show_domains),
     LEAF("llc-source", show_llc_source),
     LEAF("llcs", show_llcs),
+    LEAF("map", show_map),
     LEAF("pools", show_pools),
     LEAF("refusal", show_refusal),
     LEAF("vcpus", show_vcpus),

@@ -62,10 +62,15 @@ void xenio_runstate_change(struct vcpu *v, int new_state)
         return;
     }
 
+    xv = xenio_vcpu(v);
+    if ( new_state == RUNSTATE_running )
+        xenio_map_runs(xv);
+    else if ( v->runstate.state == RUNSTATE_running )
+        xenio_map_stops(xv);
+
     if ( new_state != RUNSTATE_runnable || !xenio_confining )
         return;
 
-    xv = xenio_vcpu(v);
     xv->turns = 0;
     if ( !xv->watched )
         watch(v, v->runstate.state_entry_time + bound());

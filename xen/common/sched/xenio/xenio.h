@@ -6,6 +6,7 @@
  * the counts to the policy (policy.h) and carries out its decisions: hint.c
  * keeps a vCPU in its home LLC, and steal.c has idle vCPUs lend to busy ones.
  * wait.c sees to it that no hint leaves a vCPU queueing while a CPU idles.
+ * map.c tells dom0 where each vCPU is.
  *
  * Locks, outermost first:
  *  - hypfs's lock serialises changes of settings.
@@ -29,6 +30,8 @@
 #include <xen/trace.h>
 #include <xen/xenio/llc.h>
 #include <xen/xenio/sched.h>
+
+#include <public/xenio-map.h>
 
 #include "../private.h"
 #include "policy.h"
@@ -64,6 +67,8 @@ struct xenio_vcpu {
     bool preempted;             /* ... and it has lost its CPU since */
     s_time_t queued;            /* its time spent runnable, when that was */
     unsigned int turns;         /* checks in this spell of queueing */
+    union xenio_map_row *row;   /* in the core map, or else the shadow */
+    union xenio_map_row shadow; /* Xen's own copy of the row's state */
     cpumask_t home_cpus;
     struct timer wait_timer;
     struct domain *domain;
@@ -109,6 +114,10 @@ struct xenio_domain {
     bool tracked;               /* the planner is following it */
     bool lending;               /* it has donors and receivers */
     uint16_t last_signalled;    /* a vCPU */
+
+    /* Under map.c's lock. */
+    bool listed;                /* in the core map, or counted as left out */
+    unsigned int first_row;     /* 0 if it was left out */
 
     /* Its node affinity when it was built, once that may have changed. */
     bool nodes_saved;
@@ -157,6 +166,19 @@ bool xenio_confine(struct vcpu *v, unsigned int llc);
 void xenio_unconfine(struct vcpu *v);
 bool xenio_push(struct vcpu *v, unsigned int cpu);
 void xenio_let_out(struct vcpu *v);
+int xenio_wake_on(struct vcpu *v, unsigned int cpu);
+
+/* map.c */
+extern struct xenio_map_info {
+    unsigned long mfn;
+    unsigned int frames, rows, left_out;
+} xenio_map_info;
+void xenio_map_add(struct domain *d);
+void xenio_map_remove(struct domain *d);
+/* These need the unit's scheduler lock. */
+void xenio_map_runs(struct xenio_vcpu *xv);
+void xenio_map_stops(struct xenio_vcpu *xv);
+void xenio_map_flag(struct xenio_vcpu *xv, unsigned int flag, bool set);
 
 /* wait.c */
 extern bool xenio_confining;
@@ -183,6 +205,8 @@ enum xenio_counter {
     XENIO_COUNT_returns,
     XENIO_COUNT_pushes,
     XENIO_COUNT_irqs_stayed,
+    XENIO_COUNT_wake_hints,
+    XENIO_COUNT_wake_hints_refused,
     XENIO_COUNT_credit_lent,
     XENIO_COUNT_weight_lent,
     XENIO_COUNT_refused,        /* plus a reason, less one */
@@ -203,5 +227,6 @@ static inline void xenio_count(unsigned int counter, unsigned long amount)
 #define TRC_XENIO_PUSH      TRC_SCHED_CLASS_EVT(XENIO, 4) /* old, new CPU */
 #define TRC_XENIO_LOAN      TRC_SCHED_CLASS_EVT(XENIO, 5) /* amount, 0 */
 #define TRC_XENIO_TURN      TRC_SCHED_CLASS_EVT(XENIO, 6) /* CPU, 0 */
+#define TRC_XENIO_WAKE_HINT TRC_SCHED_CLASS_EVT(XENIO, 7) /* old, new CPU */
 
 #endif /* __XENIO_XENIO_H__ */

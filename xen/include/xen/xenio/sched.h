@@ -6,11 +6,14 @@
 
 #include <xen/types.h>
 
+#include <public/xen.h>
+
 struct domain;
 struct sched_unit;
 struct vcpu;
 
 int xenio_init_domain(struct domain *d);
+void xenio_domain_dying(struct domain *d);
 void xenio_destroy_domain(struct domain *d);
 
 /* ld has bound to a port that rd offered it, as backends do. */
@@ -23,6 +26,7 @@ void xenio_grant_used(const struct domain *rd);
 
 /* These need the unit's scheduler lock, unless the unit is new. */
 void xenio_runstate_change(struct vcpu *v, int new_state);
+void xenio_map_moved(const struct vcpu *v);
 void xenio_unit_moved(struct sched_unit *unit);
 void xenio_affinity_changed(struct sched_unit *unit);
 bool xenio_unit_stays(const struct sched_unit *unit);
@@ -41,6 +45,9 @@ void xenio_context_saved(const struct sched_unit *unit);
  */
 void xenio_hold(void);
 void xenio_release(void);
+
+/* The commands of public/xenio-map.h. */
+int xenio_physdev_op(int cmd, XEN_GUEST_HANDLE_PARAM(void) arg);
 
 void xenio_dump(void);
 
