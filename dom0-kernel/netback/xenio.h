@@ -25,6 +25,9 @@ enum xenio_counter {
 	XENIO_RX_BATCHES,
 	XENIO_RX_DEFERRED,
 	XENIO_UNMAPPED_DIRECT,
+	XENIO_STEERED,
+	XENIO_REBINDS,
+	XENIO_WAKE_HINTS,
 	XENIO_COUNTERS
 };
 
@@ -99,6 +102,53 @@ struct xenio_rx {
 };
 
 /**
+ * struct xenio_steer - where a queue's work should run
+ * @watching: @work is queued or running
+ * @copying: the copy to the guest is steered
+ * @cpu: the last that was found in the guest's LLC, or -1
+ * @vcpu: the guest's vCPU that reads this queue
+ * @failed: when a search for @cpu last found none, in jiffies
+ * @may_hint: Xen has had no hint in this period
+ * @csd: schedules NAPI on @cpu
+ * @lock: guards @started
+ * @started: @work may be queued
+ * @port: the frontend's receive event channel
+ * @work: runs each period, and alone uses the rest
+ * @score: busy periods, less idle ones
+ * @bytes: the queue's total, both ways, at the last period
+ * @packets: the same
+ */
+struct xenio_steer {
+	bool			watching;
+	bool			copying;
+	int			cpu;
+	unsigned int		vcpu;
+	unsigned long		failed;
+	int			may_hint;
+	call_single_data_t	csd;
+	spinlock_t		lock;
+	bool			started;
+	evtchn_port_t		port;
+	struct delayed_work	work;
+	int			score;
+	u64			bytes;
+	u64			packets;
+};
+
+/* In each, cpu is what steering has bound it to, or -1. */
+struct xenio_bindings {
+	struct xenio_irq_binding {
+		int				cpu;
+		int				written;
+		struct irq_affinity_notify	notify;
+	} tx_irq, rx_irq;
+	struct xenio_thread_binding {
+		int		cpu;
+		const void	*user_mask;	/* only ever compared */
+	} rx, dealloc;
+};
+
+/**
  * struct xenio_queue - xenio's part of a queue
  * @napi: does what the queue's two threads would be woken for
  * @started: @napi may be scheduled
@@ -106,7 +156,9 @@ struct xenio_rx {
  * @tx: see its type
  * @poll: see its type
  * @nap: see its type
- * @counters: each is written by one NAPI instance
+ * @steer: see its type
+ * @bindings: see its type
+ * @counters: each has one writer at a time
  * @rx: see its type
  */
 struct xenio_queue {
@@ -116,6 +168,8 @@ struct xenio_queue {
 	struct xenio_tx		tx;
 	struct xenio_poll	poll;
 	struct xenio_nap	nap;
+	struct xenio_steer	steer;
+	struct xenio_bindings	bindings;
 	unsigned long		counters[XENIO_COUNTERS];
 	struct xenio_rx		rx;
 };
@@ -123,6 +177,7 @@ struct xenio_queue {
 /* xenio_sysfs.c */
 extern const struct attribute_group xenio_group;
 void xenio_init(void);
+void xenio_exit(void);
 
 /* xenio_tx.c */
 int xenio_tx_action(struct xenvif_queue *queue, int budget);
@@ -138,7 +193,7 @@ bool xenio_nap_take(struct xenvif_queue *queue);
 
 /* xenio_napi.c */
 void xenio_queue_init(struct xenvif_queue *queue);
-void xenio_queue_start(struct xenvif_queue *queue);
+void xenio_queue_start(struct xenvif_queue *queue, evtchn_port_t rx_port);
 void xenio_queue_stop(struct xenvif_queue *queue);
 void xenio_rx_kick(struct xenvif_queue *queue);
 void xenio_rx_reclaim(struct xenvif_queue *queue);

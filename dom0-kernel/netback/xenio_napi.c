@@ -22,9 +22,11 @@ void xenio_rx_kick(struct xenvif_queue *queue)
 	/* NAPI runs only after this burst, which may overflow the queue first. */
 	bool filling = READ_ONCE(queue->rx_queue_len) > queue->rx_queue_max / 2;
 
+	xenio_steer_watch(queue);
+
 	/* Whichever is told in vain passes it on, or has yet to look. */
 	if (READ_ONCE(queue->xenio.rx.lent) && xenio_enabled() && !filling)
-		napi_schedule(&queue->xenio.napi);
+		xenio_steer_schedule(queue);
 	else
 		xenvif_kick_thread(queue);
 }
@@ -168,10 +170,11 @@ void xenio_queue_init(struct xenvif_queue *queue)
 	spin_lock_init(&queue->xenio.rx.lock);
 	spin_lock_init(&queue->xenio.unmap_lock);
 	xenio_nap_init(queue);
+	xenio_steer_init(queue);
 }
 
 /* Call once the rings, the threads and the event channels all exist. */
-void xenio_queue_start(struct xenvif_queue *queue)
+void xenio_queue_start(struct xenvif_queue *queue, evtchn_port_t rx_port)
 {
 	struct xenio_queue *xq = &queue->xenio;
 
@@ -181,6 +184,8 @@ void xenio_queue_start(struct xenvif_queue *queue)
 	spin_lock_bh(&xq->rx.lock);
 	WRITE_ONCE(xq->started, true);
 	spin_unlock_bh(&xq->rx.lock);
+
+	xenio_steer_start(queue, rx_port);
 }
 
 /* Call before any of those goes. The threads then finish what is left. */
@@ -199,6 +204,7 @@ void xenio_queue_stop(struct xenvif_queue *queue)
 	/* Pairs with xenio_unmap_kick(). */
 	smp_mb();
 
+	xenio_steer_stop(queue);
 	xenio_nap_stop(queue);
 	napi_disable(&xq->napi);
 	netif_napi_del(&xq->napi);

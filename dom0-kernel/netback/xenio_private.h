@@ -9,6 +9,7 @@
 
 /* xenio_sysfs.c */
 extern bool xenio_on;
+extern bool xenio_steer_on;
 extern unsigned int xenio_poll_us;
 
 static inline bool xenio_enabled(void)
@@ -49,6 +50,18 @@ void xenio_nap_init(struct xenvif_queue *queue);
 void xenio_nap_stop(struct xenvif_queue *queue);
 bool xenio_nap_plan(struct xenvif_queue *queue, unsigned int packets, u64 ns,
 		    bool busy);
+
+/* xenio_steer.c */
+void xenio_steer_init(struct xenvif_queue *queue);
+void xenio_steer_start(struct xenvif_queue *queue, evtchn_port_t port);
+void xenio_steer_stop(struct xenvif_queue *queue);
+void xenio_steer_watch(struct xenvif_queue *queue);
+void xenio_steer_schedule(struct xenvif_queue *queue);
+
+/* xenio_bind.c */
+void xenio_bind_start(struct xenvif_queue *queue);
+void xenio_bind_stop(struct xenvif_queue *queue);
+bool xenio_bind(struct xenvif_queue *queue, int cpu);
 
 /* xenio_deliver.c */
 bool xenio_can_deliver(const struct xenvif *vif);

@@ -10,13 +10,15 @@
 #include <linux/moduleparam.h>
 
 #include "xenio_hypervisor.h"
+#include "xenio_map.h"
 
 #define XENIO_POLL_US_MAX	2000
 
 bool xenio_on __read_mostly;
+bool xenio_steer_on __read_mostly = true;
 unsigned int xenio_poll_us __read_mostly = XENIO_POLL_US_MAX;
 
-static bool xenio_chosen;
+static bool xenio_chosen, xenio_loaded;
 
 static const char * const xenio_states[] = { "off", "on" };
 
@@ -24,6 +26,19 @@ void __init xenio_init(void)
 {
 	if (!READ_ONCE(xenio_chosen))
 		WRITE_ONCE(xenio_on, xenio_is_hypervisor());
+
+	xenio_map_attach();
+
+	kernel_param_lock(THIS_MODULE);
+	xenio_loaded = true;
+	if (!xenio_map.base)
+		WRITE_ONCE(xenio_steer_on, false);
+	kernel_param_unlock(THIS_MODULE);
+}
+
+void xenio_exit(void)
+{
+	xenio_map_detach();
 }
 
 static int xenio_switch_set(const char *buf, const struct kernel_param *kp)
@@ -55,6 +70,35 @@ static const struct kernel_param_ops xenio_switch_ops = {
 module_param_cb(xenio, &xenio_switch_ops, NULL, 0644);
 MODULE_PARM_DESC(xenio,
 		 "The leaner data path: on or off (default: on under xenio, else off)");
+
+static int xenio_steer_set(const char *buf, const struct kernel_param *kp)
+{
+	int on = sysfs_match_string(xenio_states, buf);
+
+	if (on < 0)
+		return on;
+
+	if (on && xenio_loaded && !xenio_map.base)
+		return -EOPNOTSUPP;
+
+	WRITE_ONCE(xenio_steer_on, on);
+
+	return 0;
+}
+
+static int xenio_steer_get(char *buf, const struct kernel_param *kp)
+{
+	return sysfs_emit(buf, "%s\n", xenio_states[READ_ONCE(xenio_steer_on)]);
+}
+
+static const struct kernel_param_ops xenio_steer_ops = {
+	.set	= xenio_steer_set,
+	.get	= xenio_steer_get,
+};
+
+module_param_cb(xenio_steer, &xenio_steer_ops, NULL, 0644);
+MODULE_PARM_DESC(xenio_steer,
+		 "Serve a guest from its own LLC: on or off (default: on if Xen has a core map)");
 
 static int xenio_poll_us_set(const char *buf, const struct kernel_param *kp)
 {
@@ -111,6 +155,9 @@ static struct attribute *xenio_attrs[] = {
 	XENIO_COUNTER(rx_batches, XENIO_RX_BATCHES),
 	XENIO_COUNTER(rx_deferred, XENIO_RX_DEFERRED),
 	XENIO_COUNTER(unmapped_direct, XENIO_UNMAPPED_DIRECT),
+	XENIO_COUNTER(steered, XENIO_STEERED),
+	XENIO_COUNTER(rebinds, XENIO_REBINDS),
+	XENIO_COUNTER(wake_hints, XENIO_WAKE_HINTS),
 	[XENIO_COUNTERS] = NULL
 };
 

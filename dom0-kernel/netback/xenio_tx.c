@@ -116,6 +116,7 @@ static int xenio_tx_batch(struct xenvif_queue *queue, int budget)
 		netif_receive_skb_list(&tx->received);
 		tx->held += packets;
 		xenio_count(queue, XENIO_TX_BATCHES, 1);
+		xenio_steer_watch(queue);
 		xenio_poll_end(queue, packets);
 	}
 

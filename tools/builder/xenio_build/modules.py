@@ -19,14 +19,18 @@ class Module:
     """In Linux's tree."""
     additions: str
     """In dom0-kernel."""
+    xen_headers: tuple[str, ...] = ()
+    """Those of our public ones that it includes."""
 
     def ours(self) -> Tree:
         home, prefix = ROOT / "dom0-kernel", f"{self.directory}/"
-        return read_tree(home / "common", prefix) | read_tree(home / self.additions, prefix)
+        tree = read_tree(home / "common", prefix) | read_tree(home / self.additions, prefix)
+        public = ROOT / "xen/include/public"
+        return tree | {prefix + name: (public / name).read_bytes() for name in self.xen_headers}
 
 
 BRIDGE = Module("bridge", "net/bridge", "bridge")
-NETBACK = Module("xen-netback", "drivers/net/xen-netback", "netback")
+NETBACK = Module("xen-netback", "drivers/net/xen-netback", "netback", ("xenio-map.h",))
 MODULES = (BRIDGE, NETBACK)
 
 
