@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import shutil
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,16 @@ def table(*lines: str) -> str:
     return "".join("\t".join(line.split()).replace("~", " ") + "\n" for line in lines)
 
 
+def core_map(rows, version=1, left_out=0):
+    """Two pages. `rows` has (cpu, llc, flags) by domid, for vCPU 0."""
+    pages = bytearray(8192)
+    struct.pack_into("<8I", pages, 0, 0x50414D58, version, 64, 100, 4096, 64, 8, left_out)
+    for row, (domid, state) in enumerate(rows.items(), start=1):
+        struct.pack_into("<H", pages, 64 + 2 * domid, row)
+        struct.pack_into("<HBBHH", pages, 4096 + 64 * row, *state, 0, domid)
+    return pages
+
+
 class FakeXen:
     """hypfs and xenstore."""
 
@@ -30,6 +41,7 @@ class FakeXen:
         self.domains[0]["steal"] = "on"
         self.refusals: dict[tuple[str, str], BaseException] = {}
         self.writes: list[tuple[str, str]] = []
+        self.pages = core_map({0: (1, 0, 3), 3: (4, 0, 1)})
         self.files = {
             "/buildinfo/version/major": "4",
             "/buildinfo/version/minor": "17",
@@ -55,6 +67,7 @@ class FakeXen:
                 "3 0 4 0 0 1 0 0 0 0 0 0",
                 "4 0 3 2 0 0 0 - - - 0 0",
             ),
+            "/xenio/map": table("version mfn frames rows left_out", "1 500 2 8 0"),
             "/xenio/counters": table("name value", "pairs 1", "refused_affinity 7"),
         }
 
@@ -97,6 +110,7 @@ class FakeHost(Host):
             files |= {f"class/net/{name}/xenio/{key}": value for key, value in state.items()}
             files[f"class/net/{name}/bridge/stp_state"] = 0
         files["module/xen_netback/parameters/xenio"] = "on"
+        files["module/xen_netback/parameters/xenio_steer"] = "on"
         files["class/net/bonding_masters"] = ""  # not a device
         for name, copied in (("vif3.0", 12), ("wan", 2**64 - 1)):
             files[f"class/net/{name}/xenio/tx_copied"] = copied
@@ -118,6 +132,11 @@ class FakeHost(Host):
             raise self.xenstore_error
         return self.xen
 
+    def map_frames(self, first: int, count: int) -> memoryview:
+        if (first, count) != (500, 2):
+            raise failure(errno.EINVAL)
+        return memoryview(self.xen.pages)
+
     def boot_stock_xen(self) -> None:
         self.xen.files = {k: v for k, v in self.xen.files.items() if k.startswith("/buildinfo")}
 
@@ -129,7 +148,7 @@ class FakeHost(Host):
             shutil.rmtree(path)
 
     def load_debians_netback(self) -> None:
-        (self.sysfs / "module/xen_netback/parameters/xenio").unlink()
+        shutil.rmtree(self.sysfs / "module/xen_netback/parameters")
         for name in ("vif3.0", "wan"):
             shutil.rmtree(self.sysfs / f"class/net/{name}/xenio")
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from xenio.libxen import Hypfs, Xenstore
+from xenio.libxen import Hypfs, Xenstore, map_xen_frames
 
 # Handles are full-width pointers, so a binding that truncates one crashes or fails.
 SOURCE = r"""
@@ -36,6 +36,22 @@ int xenhypfs_write(char *handle, const char *path, const char *value)
 {
     errno = ERANGE;
     return strlen(value) < sizeof(stored) ? !strcpy(handle, value) : -1;
+}
+
+void *xenforeignmemory_open(void *given, unsigned flags)
+{
+    return given;
+}
+
+void *xenforeignmemory_map(void *handle, unsigned domid, int prot, size_t count,
+                           const unsigned long *frames, int *errors)
+{
+    static char pages[2][4096] = { "one", "two" };
+
+    errno = EINVAL;
+    if (handle != &logger || domid != 0x7ff2 || prot != 1 || errors)
+        return NULL;
+    return count == 2 && frames[1] == (1UL << 32) + 1 ? pages : NULL;
 }
 
 void *xs_open(unsigned long flags)
@@ -72,6 +88,13 @@ def test_hypfs_errors_carry_errno(library: str) -> None:
     with pytest.raises(OSError) as caught:
         Hypfs(library).write("/leaf", "9" * 100)
     assert caught.value.errno == errno.ERANGE
+
+
+def test_frames_are_mapped_whole_and_read_only(library: str) -> None:
+    pages = map_xen_frames(1 << 32, 2, library)
+    assert (len(pages), bytes(pages[4096:4099]), pages.readonly) == (8192, b"two", True)
+    with pytest.raises(OSError, match="Invalid argument"):
+        map_xen_frames(0, 2, library)
 
 
 def test_an_absent_library_has_no_errno(library: str) -> None:

@@ -127,17 +127,25 @@ def test_an_undo_brings_bypass_back(host: FakeHost) -> None:
     assert host.modes() == ["auto", "bypass", "auto"]
 
 
-def test_netback_needs_no_hypervisor(host: FakeHost) -> None:
+@pytest.mark.parametrize(("key", "file"), [("netback", "xenio"), ("steer", "xenio_steer")])
+def test_netback_needs_no_hypervisor(host: FakeHost, key: str, file: str) -> None:
     host.hypfs_error = failure(errno.ENOENT)
     for value in ("off", "on"):
-        host.succeed(f"set netback={value}")
-        assert (host.sysfs / "module/xen_netback/parameters/xenio").read_text() == value
-        assert host.status()["settings"]["netback"] == value
+        host.succeed(f"set {key}={value}")
+        assert (host.sysfs / "module/xen_netback/parameters" / file).read_text() == value
+        assert host.status()["settings"][key] == value
+
+
+def test_a_netback_from_before_steering(host: FakeHost) -> None:
+    (host.sysfs / "module/xen_netback/parameters/xenio_steer").unlink()
+    assert "too old for steer" in host.fail("set netback=off steer=off")
+    settings = host.status()["settings"]
+    assert settings["netback"] == "on" and "steer" not in settings
 
 
 def test_a_refusal_by_netback_undoes_xen_and_never_reaches_a_bridge(host: FakeHost) -> None:
-    def refuse(value: str) -> None:
-        raise XenioError(f"cannot set netback to {value}")
+    def refuse(value: str, key: str) -> None:
+        raise XenioError(f"cannot set {key} to {value}")
 
     before = host.status()
     host.netback.set = refuse

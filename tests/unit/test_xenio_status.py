@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import xenio
-from fake_host import FakeHost, failure, table
+from fake_host import FakeHost, core_map, failure, table
 from xenio import sysfs
 from xenio.table import format_cpus, parse_cpus
 
@@ -42,6 +42,7 @@ def test_columns_go_by_name_and_new_ones_pass_through(host: FakeHost) -> None:
     host.xen.files["/xenio/vcpus"] = table(
         "credit io backend running llc cpu vcpu domid mood", "-30 0 0 1 2 3 0 3 calm"
     )
+    host.xen.pages = core_map({})
     host.xen.files["/xenio/llcs"] = table("cpus load llc", "0-1 12 0")
     host.xen.files["/xenio/counters"] = table("name value peak", "pairs 1 5")
     status = host.status()
@@ -61,6 +62,47 @@ def test_text_shows_pairs_reasons_and_bridges(host: FakeHost) -> None:
         "br0 auto 90 3 flood=3",
     ):
         assert expected in lines
+
+
+def test_places_come_from_the_core_map_where_it_has_them(host: FakeHost) -> None:
+    host.xen.pages = core_map({0: (3, 2, 1), 3: (1, 0, 7), 4: (0, 0, 0)})
+    status = host.status()
+    keys = ("cpu", "llc", "running", "touched_by")
+    assert [[vcpu[key] for key in keys] for vcpu in status["vcpus"]] == [
+        [3, 2, False, "scheduler"],
+        [1, 0, True, "nic"],
+        [3, 2, False, None],
+    ]
+    assert status["map"] == {"version": 1, "rows": 8, "left_out": 0}
+
+
+def test_a_row_that_names_another_domain_is_not_believed(host: FakeHost) -> None:
+    host.xen.pages[64 + 2 * 4] = 2
+    host.xen.pages[64 + 2 * 3] = 200
+    assert [v["touched_by"] for v in host.status()["vcpus"]] == ["scheduler", None, None]
+
+
+def test_text_says_when_the_map_is_full(host: FakeHost) -> None:
+    assert "Full:" not in host.succeed("status")
+    host.xen.pages = core_map({}, left_out=3)
+    assert "left out 3 domain(s)" in host.succeed("status")
+
+
+@pytest.mark.parametrize(
+    ("where", "pages", "cause"),
+    [
+        ("500 2", core_map({}, version=2), "the core map has version 2"),
+        ("500 2", bytes(8192), "hold no core map"),
+        ("0 0", b"", "no memory for the core map"),
+        ("7 2", b"", "cannot map the core map: Invalid argument"),
+    ],
+    ids=["newer", "blank", "absent", "unmappable"],
+)
+def test_without_the_map_the_rest_is_shown(host: FakeHost, where, pages, cause) -> None:
+    host.xen.files["/xenio/map"], host.xen.pages = table("mfn frames", where), pages
+    status = host.status()
+    assert cause in status["missing"][0]
+    assert (status["map"], status["vcpus"][1]["cpu"]) == ({}, 4)
 
 
 def test_stock_xen_still_shows_bridges(host: FakeHost) -> None:

@@ -3,8 +3,9 @@
 import os
 
 from . import XenioError
+from .coremap import CoreMap
 from .hypervisor import Hypervisor, explain_open_failure
-from .libxen import Hypfs, Xenstore
+from .libxen import Hypfs, Xenstore, map_xen_frames
 from .sysfs import ROOT, Bridges, Netback
 
 
@@ -22,11 +23,21 @@ class Host:
     def open_xenstore(self) -> Xenstore:
         return Xenstore()
 
+    def map_frames(self, first: int, count: int) -> memoryview:
+        return map_xen_frames(first, count)
+
     def hypervisor(self) -> Hypervisor:
         try:
             return Hypervisor(self.open_hypfs())
         except OSError as error:
             raise explain_open_failure(error) from error
+
+    def core_map(self, xen: Hypervisor) -> CoreMap:
+        try:
+            return CoreMap(self.map_frames(*xen.map_frames()))
+        except OSError as error:
+            cause = error.strerror or f"{error}; install libxenforeignmemory1"
+            raise XenioError(f"cannot map the core map: {cause}") from error
 
     def domain_names(self, domids: list[int]) -> dict[int, str]:
         """A domain that is being built or destroyed has no name, and is left out."""

@@ -98,6 +98,13 @@ class Hypervisor:
     def vcpus(self) -> list[Row]:
         return self._table("vcpus", "domid vcpu cpu llc", flags="running io backend")
 
+    def map_frames(self) -> tuple[int, int]:
+        """The core map's first machine frame, and how many it has."""
+        [row] = self._table("map", "mfn frames")
+        if not row["frames"]:
+            raise XenioError("Xen had no memory for the core map; boot with a lower map-rows=")
+        return int(str(row["mfn"])), int(str(row["frames"]))
+
     def counters(self) -> Row:
         counters: Row = {}
         for row in self._table("counters", "name value"):

@@ -2,10 +2,13 @@
 
 import ctypes
 import os
-from ctypes import c_char_p, c_int, c_uint, c_uint32, c_void_p
+from ctypes import c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
 
 XTL_CRITICAL = 9
 XBT_NULL = 0
+DOMID_XEN = 0x7FF2
+PAGE_BYTES = 4096
+PROT_READ = 1
 
 _libc = ctypes.CDLL(None)
 _libc.free.argtypes = [c_void_p]
@@ -26,22 +29,24 @@ def _take_string(pointer: int | None) -> str:
     return text.decode(errors="replace")
 
 
+def _quiet_logger(lib: ctypes.CDLL) -> int:
+    """The default logger would print its own version of each error that we report."""
+    lib.xtl_createlogger_stdiostream.argtypes = [c_void_p, c_int, c_uint]
+    lib.xtl_createlogger_stdiostream.restype = c_void_p
+    return int(lib.xtl_createlogger_stdiostream(c_void_p.in_dll(_libc, "stderr"), XTL_CRITICAL, 0))
+
+
 class Hypfs:
     """The hypervisor's file system. The handle lasts as long as the process."""
 
     def __init__(self, library: str = "libxenhypfs.so.1") -> None:
         self._lib = lib = ctypes.CDLL(library, use_errno=True)
-        lib.xtl_createlogger_stdiostream.argtypes = [c_void_p, c_int, c_uint]
-        lib.xtl_createlogger_stdiostream.restype = c_void_p
         lib.xenhypfs_open.argtypes = [c_void_p, c_uint]
         lib.xenhypfs_open.restype = c_void_p
         lib.xenhypfs_read.argtypes = [c_void_p, c_char_p]
         lib.xenhypfs_read.restype = c_void_p
         lib.xenhypfs_write.argtypes = [c_void_p, c_char_p, c_char_p]
-
-        # The default logger would print its own version of each error that we report.
-        quiet = lib.xtl_createlogger_stdiostream(c_void_p.in_dll(_libc, "stderr"), XTL_CRITICAL, 0)
-        self._handle = lib.xenhypfs_open(quiet, 0)
+        self._handle = lib.xenhypfs_open(_quiet_logger(lib), 0)
         if not self._handle:
             raise _last_error()
 
@@ -51,6 +56,25 @@ class Hypfs:
     def write(self, path: str, value: str) -> None:
         if self._lib.xenhypfs_write(self._handle, path.encode(), value.encode()):
             raise _last_error()
+
+
+def map_xen_frames(
+    first: int, count: int, library: str = "libxenforeignmemory.so.1"
+) -> memoryview:
+    """Frames that Xen shares with dom0, read-only. They stay mapped as long as the process."""
+    lib = ctypes.CDLL(library, use_errno=True)
+    lib.xenforeignmemory_open.argtypes = [c_void_p, c_uint]
+    lib.xenforeignmemory_open.restype = c_void_p
+    lib.xenforeignmemory_map.argtypes = [c_void_p, c_uint32, c_int, c_size_t, c_void_p, c_void_p]
+    lib.xenforeignmemory_map.restype = c_void_p
+
+    frames = (c_uint64 * count)(*range(first, first + count))
+    handle = lib.xenforeignmemory_open(_quiet_logger(lib), 0)
+    address = handle and lib.xenforeignmemory_map(handle, DOMID_XEN, PROT_READ, count, frames, None)
+    if not address:
+        raise _last_error()
+    pages = (ctypes.c_ubyte * (count * PAGE_BYTES)).from_address(address)
+    return memoryview(pages).cast("B").toreadonly()
 
 
 class Xenstore:

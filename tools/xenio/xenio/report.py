@@ -53,6 +53,15 @@ def _bypasses(bridges: dict[str, Bridge]) -> str:
     )
 
 
+def _full_map(core_map: Row) -> str:
+    if not core_map.get("left_out"):
+        return ""
+    return (
+        f"Full: the core map has left out {core_map['left_out']} domain(s), which are not steered; "
+        f"boot Xen with map-rows= above {core_map['rows']}"
+    )
+
+
 def _vifs(vifs: dict[str, dict[str, int]]) -> str:
     columns = sorted({counter for counters in vifs.values() for counter in counters})
     rows: list[Cells] = [[name, *map(counters.get, columns)] for name, counters in vifs.items()]
@@ -77,6 +86,7 @@ def render(status: Status) -> str:
             "DOMAIN VCPU CPU LLC RUNNING IO BACKEND HOME PEER LENT BORROWED",
             [_vcpu(vcpu, names) for vcpu in status.vcpus],
         ),
+        _full_map(status.map),
         _table("COUNTER VALUE", [list(item) for item in status.counters.items()]),
         _table(
             "BRIDGE MODE FAST SLOW REASONS", [_bridge(*item) for item in status.bridges.items()]

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from . import XenioError
 from .host import Host
 from .hypervisor import DOMAIN_SETTINGS, DOMAIN_VALUES, SETTINGS
-from .sysfs import BRIDGE_MODES, BYPASS, NETBACK_VALUES, Bridges, Netback
+from .sysfs import BRIDGE_MODES, BYPASS, NETBACK_PARAMETERS, NETBACK_VALUES, Bridges, Netback
 
-KEYS = SETTINGS | {"netback": NETBACK_VALUES, "bridge": BRIDGE_MODES}
+KEYS = SETTINGS | dict.fromkeys(NETBACK_PARAMETERS, NETBACK_VALUES) | {"bridge": BRIDGE_MODES}
 MAX_DIGITS = 9  # far beyond every range, and still within Xen's integers
 
 
@@ -95,9 +95,11 @@ def _xen_changes(host: Host, wanted: dict[str, str], domain: str | None) -> list
     ]
 
 
-def _netback_change(netback: Netback, value: str) -> Change:
+def _netback_change(netback: Netback, key: str, value: str) -> Change:
     netback.require_xenio()
-    return Change("netback", netback.set, netback.setting(), value)
+    if key not in netback.keys_offered():
+        raise XenioError(f"the loaded netback module is too old for {key}; reboot to load the new")
+    return Change(key, partial(netback.set, key=key), netback.setting(key), value)
 
 
 def _bridge_changes(bridges: Bridges, mode: str, bridge: str | None) -> list[Change]:
@@ -144,12 +146,12 @@ def apply(host: Host, assignments: Sequence[str], domain: str | None, bridge: st
     wanted = _parse(assignments, domain, bridge)
     if not host.is_root():
         raise XenioError("not root: only root may change settings")
-    netback, mode = wanted.pop("netback", None), wanted.pop("bridge", None)
+    netback = {key: wanted.pop(key) for key in NETBACK_PARAMETERS if key in wanted}
+    mode = wanted.pop("bridge", None)
     # Xen goes first: it is the likelier to refuse, and then no traffic has been disturbed.
     # Bridges go last, so that a refused command never opens the firewall, even for a moment.
     changes = _xen_changes(host, wanted, domain) if wanted else []
-    if netback:
-        changes.append(_netback_change(host.netback, netback))
+    changes += [_netback_change(host.netback, *item) for item in netback.items()]
     if mode:
         changes += _bridge_changes(host.bridges, mode, bridge)
     _commit(changes)

@@ -4,7 +4,7 @@ import json
 
 from . import XenioError
 from .host import Host
-from .hypervisor import SETTINGS
+from .hypervisor import SETTINGS, Hypervisor
 from .sysfs import Bridges, Netback
 from .table import Row, Value, parse_value
 
@@ -26,6 +26,7 @@ class Status:
         self.pools: list[Row] = []
         self.domains: list[Row] = []
         self.vcpus: list[Row] = []
+        self.map: Row = {}
         self.counters: Row = {}
         self.bridges: dict[str, Bridge] = {}
         self.vifs: dict[str, dict[str, int]] = {}
@@ -54,7 +55,7 @@ class Status:
         self.counters = xen.counters()
 
         # Waking xenstored moves dom0's vCPUs, so look at them first.
-        vcpus, domains = xen.vcpus(), xen.domains()
+        vcpus, domains = self._placed_vcpus(host, xen), xen.domains()
         names: dict[Value, str] = {}
         try:
             names.update(host.domain_names(list(domains)).items())
@@ -63,13 +64,26 @@ class Status:
         self.domains = [row | {"name": names.get(row["domid"])} for row in domains.values()]
         self.vcpus = [row | {"name": names.get(row["domid"])} for row in vcpus]
 
+    def _placed_vcpus(self, host: Host, xen: Hypervisor) -> list[Row]:
+        """Xen's table of vCPUs, with the core map's word on each that it has."""
+        vcpus = [row | {"touched_by": None} for row in xen.vcpus()]
+        try:
+            core_map = host.core_map(xen)
+        except XenioError as error:
+            self.missing.append(str(error))
+            return vcpus
+        self.map = core_map.summary
+        for row in vcpus:
+            row.update(core_map.place(int(str(row["domid"])), int(str(row["vcpu"]))) or {})
+        return vcpus
+
     def _read_netback(self, netback: Netback) -> None:
         try:
             netback.require_xenio()
         except XenioError as error:
             self.missing.append(str(error))
             return
-        self.settings["netback"] = netback.setting()
+        self.settings |= {key: netback.setting(key) for key in netback.keys_offered()}
         self.vifs = netback.vifs()
 
     def _read_bridges(self, bridges: Bridges) -> None:

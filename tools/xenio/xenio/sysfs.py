@@ -8,8 +8,10 @@ from . import XenioError
 BYPASS = "bypass"
 BRIDGE_MODES = ("off", "auto", BYPASS)
 NETBACK_VALUES = ("on", "off")
+NETBACK_PARAMETERS = {"netback": "xenio", "steer": "xenio_steer"}
 ROOT = "/sys"
 SLOW = "slow_"
+NO_MAP = "netback has no core map; that needs a xenio hypervisor and a PV dom0"
 # What sysfs answers when a device goes away under a reader. EINVAL is from the net class.
 GONE = (errno.ENOENT, errno.ENODEV, errno.EINVAL)
 
@@ -24,7 +26,8 @@ def _write(path: str, value: str, what: str) -> None:
         with open(path, "wb", buffering=0) as file:
             file.write(value.encode())
     except OSError as error:
-        raise XenioError(f"cannot set {what} to {value}: {error.strerror}") from error
+        cause = NO_MAP if (what, error.errno) == ("steer", errno.EOPNOTSUPP) else error.strerror
+        raise XenioError(f"cannot set {what} to {value}: {cause}") from error
 
 
 def _devices(net: str) -> list[str]:
@@ -82,22 +85,28 @@ class Netback:
     def __init__(self, sysfs: str) -> None:
         self._net = f"{sysfs}/class/net"
         self._module = f"{sysfs}/module/xen_netback"
-        self._switch = f"{self._module}/parameters/xenio"
+        self._switches = {
+            key: f"{self._module}/parameters/{name}" for key, name in NETBACK_PARAMETERS.items()
+        }
 
     def require_xenio(self) -> None:
         if not os.path.isdir(self._module):
             raise XenioError("the netback module is not loaded; run `modprobe xen-netback`")
-        if not os.path.exists(self._switch):
+        if "netback" not in self.keys_offered():
             raise XenioError(
                 "Debian's netback module is loaded, and it has no fast path; "
                 "install xenio's xen-netback.ko for this kernel and reboot"
             )
 
-    def setting(self) -> str:
-        return _read(self._switch)
+    def keys_offered(self) -> list[str]:
+        """An earlier xenio's module may still be loaded."""
+        return [key for key, path in self._switches.items() if os.path.exists(path)]
 
-    def set(self, value: str) -> None:
-        _write(self._switch, value, "netback")
+    def setting(self, key: str = "netback") -> str:
+        return _read(self._switches[key])
+
+    def set(self, value: str, key: str = "netback") -> None:
+        _write(self._switches[key], value, key)
 
     def vifs(self) -> dict[str, dict[str, int]]:
         """Each vif's counters. A vif may have any name, so it is known by having them."""
