@@ -6,6 +6,7 @@ the tap and whatever a job left running, however the lab ended.
 """
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -21,7 +22,7 @@ ADDRESS = "192.0.2.2"
 # and so what each costs. The route fixes it at Debian's default.
 SET_UP = f"""
     ip link set lo up
-    ip tuntap add {TAP} mode tap vnet_hdr
+    ip tuntap add {TAP} mode tap vnet_hdr "$@"
     ip link set {TAP} address 52:54:00:00:00:02 up
     ip address add {ADDRESS}/24 dev {TAP} noprefixroute
     ip route add 192.0.2.0/24 dev {TAP} congctl cubic
@@ -31,7 +32,9 @@ SET_UP = f"""
 def main() -> None:
     descriptor, scratch, *qemu = sys.argv[1:]
     connection = socket.socket(fileno=int(descriptor))
-    if subprocess.run(["sh", "-ec", SET_UP], check=False).returncode:
+    # QEMU can open the tap only with the flag that it was made with.
+    flags = ["multi_queue"] if any(re.match("tap,.*,queues=", word) for word in qemu) else []
+    if subprocess.run(["sh", "-ec", SET_UP, "sh", *flags], check=False).returncode:
         sys.exit("cannot make a tap device; /dev/net/tun must exist, and be open to this user")
     emulator = subprocess.Popen(qemu, stdin=subprocess.DEVNULL)
     switch = Switch(lambda _: runner)

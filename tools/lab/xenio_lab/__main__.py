@@ -42,6 +42,7 @@ def _parser() -> argparse.ArgumentParser:
         ("cores", "cores in each LLC"),
         ("threads", "threads in each core"),
         ("dom0-vcpus", "dom0's vCPUs"),
+        ("nic-queues", "the NIC's pairs of queues"),
         ("memory", "the host's memory in MiB"),
     ):
         default = getattr(Options, name.replace("-", "_"))

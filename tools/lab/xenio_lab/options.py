@@ -31,12 +31,13 @@ class Options:
     debug: bool = False
     meter: bool = False
     out: Path | None = None
+    nic_queues: int = 1
 
     def __post_init__(self) -> None:
         for name, choices in (("sched", SCHEDULERS), ("host", SHAPES), ("kernel", KERNELS)):
             if (value := getattr(self, name)) not in choices:
                 raise LabError(f"{name} must be {' or '.join(choices)}, not {value!r}")
-        for name in ("llcs", "cores", "threads", "dom0_vcpus"):
+        for name in ("llcs", "cores", "threads", "dom0_vcpus", "nic_queues"):
             if not 1 <= (value := getattr(self, name)) <= MAX_CPUS:
                 raise LabError(f"{name.replace('_', '-')} must be 1 to {MAX_CPUS}, not {value}")
         if self.cpus > MAX_CPUS:

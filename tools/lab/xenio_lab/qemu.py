@@ -41,6 +41,15 @@ def _topology(options: Options) -> list[str]:
     return [*arguments, "-m", f"{share * options.llcs}"]
 
 
+def _nic(queues: int) -> list[str]:
+    tap = f"tap,id=nic,ifname={TAP},script=no,downscript=no,vhost=off"
+    device = f"virtio-net-pci,netdev=nic,romfile=,{NIC}"
+    if queues > 1:
+        tap += f",queues={queues}"
+        device += f",mq=on,vectors={2 * queues + 2}"
+    return ["-netdev", tap, "-device", device]
+
+
 def _share(tag: str, path: Path, writable: bool) -> list[str]:
     access = "" if writable else ",readonly=on"
     model = "security_model=none,multidevs=remap"
@@ -57,8 +66,7 @@ def command(options: Options, images: Images, sockets: Path, logs: Path, out: Pa
         *("-kernel", str(images.xen), "-append", f"{xen_args} {options.xen_args}"),
         *("-initrd", f"{images.kernel.vmlinux} {DOM0_ARGS},{_escape(images.initramfs)}"),
         *("-drive", f"file={images.disk},format=raw,if=virtio,snapshot=on"),
-        *("-netdev", f"tap,id=nic,ifname={TAP},script=no,downscript=no,vhost=off"),
-        *("-device", f"virtio-net-pci,netdev=nic,romfile=,{NIC}"),
+        *_nic(options.nic_queues),
         *("-device", "virtio-serial-pci,max_ports=2"),
         *("-chardev", f"socket,id=shell,path={_escape(sockets / 'shell')}"),
         *("-device", "virtconsole,chardev=shell"),
