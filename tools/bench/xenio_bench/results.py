@@ -16,6 +16,7 @@ FIGURES = {
     "spinning": ("  of which spinning", "counted"),
     "bridge_instructions": ("bridge instructions", "counted"),
     "cross_llc_lines": ("cross-LLC lines", "modelled"),
+    "guests_cross_llc_lines": ("  of which the guests' own", "modelled"),
     "modelled_cycles": ("cycles", "modelled"),
     "throughput": ("throughput, Mb/s", "emulated"),
     "p99_round_trip": ("p99 round trip, ms", "emulated"),

@@ -116,16 +116,22 @@ class Switch:
     guests: int
     measures: Sequence[tuple[str, Measure]]
     schedulers: Sequence[str] = SCHEDULERS
+    set_up: Sequence[str] = ()
+    """Commands for dom0, once the guests are up."""
 
     def run(self, sched: str, pairs: int) -> Iterator[Comparison]:
         values = (f"{self.setting}=off", f"{self.setting}=on")
         results = [Comparison(self.name, sched, title, values) for title, _ in self.measures]
         with Host(replace(self.options, sched=sched)) as host:
             guests = _start_guests(host, self.guests)
-            workloads.warm_up(host, guests[:1])
+            for command in self.set_up:
+                host.succeed(command)
+            if self.options.meter:
+                host.meter.start()
+            workloads.warm_up(host, guests if self.options.meter else guests[:1])
             for result, (_, measure) in zip(results, self.measures, strict=True):
                 for side in alternate(pairs):
-                    host.succeed(f"xl set-parameters {values[side]}")
+                    host.succeed(f"xenio set {values[side]}")
                     say(result.add(side, measure(host, guests)))
             host.check_consoles()
         yield from results
@@ -167,8 +173,18 @@ class AgainstStock:
         yield from results
 
 
+STEER = Switch(
+    "steer",
+    Options(meter=True, xen_args="cosched=off"),
+    "steer",
+    2,
+    [("TCP into two guests, pinned to different LLCs", streams_metered)],
+    schedulers=[Options.sched],
+    set_up=["xl vcpu-pin guest0 all 0-1", "xl vcpu-pin guest1 all 2-3"],
+)
 DEFAULT: list[Switch | AgainstStock] = [
     AgainstStock("datapath", Options(), 2, [], HEADLINE, alternating=False),
+    STEER,
     Switch(
         "steal",
         Options(llcs=1, dom0_vcpus=4),
@@ -185,6 +201,7 @@ DEFAULT: list[Switch | AgainstStock] = [
         "cosched",
         4,
         [("A stream beside three busy guests on four CPUs", stream_beside_neighbours)],
+        set_up=["xenio set steer=off"],
     ),
     AgainstStock(
         "crowd",
@@ -211,6 +228,11 @@ ON_EACH_SHAPE = [
 ]
 SCENARIOS = [
     *DEFAULT,
+    replace(
+        STEER,
+        name="steer-pinned",
+        set_up=[*STEER.set_up, "xl vcpu-pin 0 0 0-1", "xl vcpu-pin 0 1 2-3"],
+    ),
     AgainstStock(
         "slow-rdtsc", Options(xen_args="fast-rdtsc=off"), 2, [], HEADLINE, alternating=False
     ),

@@ -76,5 +76,6 @@ def per_frame(host: Host, workload: Callable[[], float]) -> Figures:
         "spinning": on_host.spinning / frames,
         "bridge_instructions": report.total("dom0", module="bridge").instructions / frames,
         "cross_llc_lines": everything.cross_llc / frames,
+        "guests_cross_llc_lines": (everything.cross_llc - on_host.cross_llc) / frames,
         "modelled_cycles": everything.cycles / frames,
     }
