@@ -137,9 +137,11 @@ struct xenio_steer {
 
 /* In each, cpu is what steering has bound it to, or -1. */
 struct xenio_bindings {
+	unsigned int	sender_cpu;	/* for the guest's skbs, or 0 */
 	struct xenio_irq_binding {
 		int				cpu;
 		int				written;
+		bool				placed;	/* by the administrator */
 		struct irq_affinity_notify	notify;
 	} tx_irq, rx_irq;
 	struct xenio_thread_binding {

@@ -13,15 +13,9 @@
 
 #include <linux/irq.h>
 
-/* @written: someone else has set the affinity, if only to what it was. */
-static bool xenio_may_bind(int *bound, const struct cpumask *affinity,
-			   bool written)
+static bool xenio_allows_all(const struct cpumask *affinity)
 {
-	if (*bound >= 0 &&
-	    (written || !cpumask_equal(affinity, cpumask_of(*bound))))
-		*bound = -1;
-
-	return *bound >= 0 || cpumask_subset(cpu_online_mask, affinity);
+	return cpumask_subset(cpu_online_mask, affinity);
 }
 
 static const struct cpumask *xenio_mask(int cpu)
@@ -29,61 +23,90 @@ static const struct cpumask *xenio_mask(int cpu)
 	return cpu < 0 ? cpu_possible_mask : cpumask_of(cpu);
 }
 
-static bool xenio_bind_thread(struct xenvif_queue *queue,
-			      struct xenio_thread_binding *binding,
-			      struct task_struct *task, int cpu)
+static bool xenio_may_bind_thread(struct xenio_thread_binding *binding,
+				  struct task_struct *task)
 {
 	/* Each sched_setaffinity() replaces it, since Linux 6.2. */
 	const void *user_mask = READ_ONCE(task->user_cpus_ptr);
-	bool written = user_mask != binding->user_mask;
 
+	if (binding->cpu >= 0 &&
+	    (user_mask != binding->user_mask ||
+	     !cpumask_equal(&task->cpus_mask, cpumask_of(binding->cpu))))
+		binding->cpu = -1;
 	binding->user_mask = user_mask;
-	if (!xenio_may_bind(&binding->cpu, &task->cpus_mask, written))
-		return false;
 
-	if (binding->cpu != cpu && !set_cpus_allowed_ptr(task, xenio_mask(cpu))) {
-		binding->cpu = cpu;
-		xenio_count(queue, XENIO_REBINDS, 1);
-	}
-
-	return true;
+	return binding->cpu >= 0 || xenio_allows_all(&task->cpus_mask);
 }
 
-static void xenio_bind_irq(struct xenvif_queue *queue,
-			   struct xenio_irq_binding *binding, unsigned int irq,
-			   int cpu)
+static void xenio_bind_thread(struct xenvif_queue *queue,
+			      struct xenio_thread_binding *binding,
+			      struct task_struct *task, int cpu)
 {
-	flush_work(&binding->notify.work);
-	if (!xenio_may_bind(&binding->cpu, irq_get_affinity_mask(irq),
-			    xchg(&binding->written, false)) ||
-	    binding->cpu == cpu || irq_set_affinity(irq, xenio_mask(cpu)))
+	if (!xenio_may_bind_thread(binding, task) || binding->cpu == cpu ||
+	    set_cpus_allowed_ptr(task, xenio_mask(cpu)))
 		return;
 
 	binding->cpu = cpu;
 	xenio_count(queue, XENIO_REBINDS, 1);
-
-	/* That write was ours. */
-	flush_work(&binding->notify.work);
-	WRITE_ONCE(binding->written, false);
 }
 
-/**
- * xenio_bind - move what may be moved of a queue
- * @queue: a connected one
- * @cpu: where to, or -1 for anywhere
- *
- * Return: false if the administrator has placed its receive thread.
+/* CPU hotplug changes an interrupt's mask too, but only a write is notified. */
+static void xenio_bind_irq(struct xenvif_queue *queue,
+			   struct xenio_irq_binding *binding, unsigned int irq,
+			   int cpu)
+{
+	const struct cpumask *affinity = irq_get_affinity_mask(irq);
+
+	flush_work(&binding->notify.work);
+	if (xchg(&binding->written, false)) {
+		binding->placed = !xenio_allows_all(affinity);
+		WRITE_ONCE(binding->cpu, -1);
+	}
+
+	if (binding->placed ||
+	    (cpu < 0 ? binding->cpu < 0 : cpumask_equal(affinity, cpumask_of(cpu))) ||
+	    irq_set_affinity(irq, xenio_mask(cpu)))
+		return;
+
+	WRITE_ONCE(binding->cpu, cpu);
+	xenio_count(queue, XENIO_REBINDS, 1);
+
+	/* That write was ours, unless another has overtaken it. */
+	flush_work(&binding->notify.work);
+	WRITE_ONCE(binding->written, !cpumask_equal(affinity, xenio_mask(cpu)));
+}
+
+/* XPS picks a NIC's queue by the sending CPU. If that changed with the
+ * interrupt, new packets could overtake those in the old queue.
  */
-bool xenio_bind(struct xenvif_queue *queue, int cpu)
+static void xenio_keep_sender(struct xenvif_queue *queue, int cpu)
+{
+	struct xenio_bindings *bound = &queue->xenio.bindings;
+	unsigned int now = cpumask_first(irq_get_effective_affinity_mask(queue->tx_irq));
+
+	if (cpu < 0)
+		WRITE_ONCE(bound->sender_cpu, 0);
+	else if (!bound->sender_cpu && now < nr_cpu_ids)
+		WRITE_ONCE(bound->sender_cpu, now + 1);
+}
+
+/* Move what may be moved of a connected queue to a CPU. -1 is anywhere. */
+void xenio_bind(struct xenvif_queue *queue, int cpu)
 {
 	struct xenio_bindings *bound = &queue->xenio.bindings;
 
+	xenio_keep_sender(queue, cpu);
 	xenio_bind_irq(queue, &bound->tx_irq, queue->tx_irq, cpu);
 	if (queue->rx_irq != queue->tx_irq)
 		xenio_bind_irq(queue, &bound->rx_irq, queue->rx_irq, cpu);
 	xenio_bind_thread(queue, &bound->dealloc, queue->dealloc_task, cpu);
+	xenio_bind_thread(queue, &bound->rx, queue->task, cpu);
+}
 
-	return xenio_bind_thread(queue, &bound->rx, queue->task, cpu);
+/* False if the administrator has placed the thread that would do the copy. */
+bool xenio_may_move_copy(struct xenvif_queue *queue)
+{
+	return xenio_may_bind_thread(&queue->xenio.bindings.rx, queue->task);
 }
 
 static void xenio_irq_written(struct irq_affinity_notify *notify,
@@ -103,6 +126,7 @@ static void xenio_irq_release(struct kref *kref)
 static void xenio_watch_irq(struct xenio_irq_binding *binding, unsigned int irq)
 {
 	binding->cpu = -1;
+	binding->placed = !xenio_allows_all(irq_get_affinity_mask(irq));
 	binding->notify.notify = xenio_irq_written;
 	binding->notify.release = xenio_irq_release;
 	irq_set_affinity_notifier(irq, &binding->notify);

@@ -79,7 +79,12 @@ bool xenio_nap_plan(struct xenvif_queue *queue, unsigned int packets, u64 ns,
  */
 bool xenio_nap_take(struct xenvif_queue *queue)
 {
+	int steered_to = READ_ONCE(queue->xenio.bindings.tx_irq.cpu);
 	struct xenio_nap *nap = &queue->xenio.nap;
+
+	/* Only an event takes the work to the interrupt's new CPU. */
+	if (steered_to >= 0 && steered_to != smp_processor_id())
+		nap->ns = 0;
 
 	/* A run that raced with the credit timer could leave the queue marked as
 	 * limited, with nothing to wake it.

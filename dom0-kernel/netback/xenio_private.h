@@ -61,7 +61,8 @@ void xenio_steer_schedule(struct xenvif_queue *queue);
 /* xenio_bind.c */
 void xenio_bind_start(struct xenvif_queue *queue);
 void xenio_bind_stop(struct xenvif_queue *queue);
-bool xenio_bind(struct xenvif_queue *queue, int cpu);
+void xenio_bind(struct xenvif_queue *queue, int cpu);
+bool xenio_may_move_copy(struct xenvif_queue *queue);
 
 /* xenio_deliver.c */
 bool xenio_can_deliver(const struct xenvif *vif);

@@ -7,8 +7,9 @@
  * The copy is steered for each packet, since vCPUs move more often than that.
  * One NAPI instance drains one queue wherever it runs, so order is kept.
  *
- * Steering follows a guest and moves none, but for a rare hint. It keeps its
- * choice while co-scheduling holds the guest. So neither can chase the other.
+ * Steering follows a guest and moves none, but for a rare hint. While
+ * co-scheduling holds the guest, it binds nothing, and copies only on CPUs that
+ * are held there too. So neither can chase the other.
  *
  * Locking: steer.lock keeps senders from queueing the work once the queue has
  * stopped. All else that senders share with it is a word, and may be stale.
@@ -37,8 +38,15 @@ static bool xenio_steering(void)
 
 static bool xenio_is_near(int cpu, union xenio_map_row guest)
 {
-	return cpu >= 0 && cpu_online(cpu) &&
-	       xenio_same_llc(xenio_map_own_row(cpu), guest);
+	union xenio_map_row own;
+
+	if (cpu < 0 || !cpu_online(cpu))
+		return false;
+
+	own = xenio_map_own_row(cpu);
+
+	return xenio_same_llc(own, guest) &&
+	       !(guest.f.flags & ~own.f.flags & XENIO_ROW_HOMED);
 }
 
 /* A CPU in the guest's LLC, or -1. Queues start from different ones. */
@@ -66,7 +74,7 @@ static void xenio_steer_hint(struct xenvif_queue *queue,
 {
 	struct xenio_steer *steer = &queue->xenio.steer;
 
-	if (!(guest.f.flags & XENIO_ROW_RUNNING) &&
+	if (!(guest.f.flags & (XENIO_ROW_RUNNING | XENIO_ROW_HOMED)) &&
 	    READ_ONCE(steer->may_hint) && xchg(&steer->may_hint, false) &&
 	    xenio_map_hint(guest, here.f.cpu))
 		xenio_count(queue, XENIO_WAKE_HINTS, 1);
@@ -87,7 +95,7 @@ static int xenio_steer_copy(struct xenvif_queue *queue)
 		return cpu;
 
 	/* A search that fails is not repeated for each packet. */
-	if (guest.f.flags & XENIO_ROW_HOMED || READ_ONCE(steer->failed) == jiffies)
+	if (READ_ONCE(steer->failed) == jiffies)
 		return -1;
 
 	cpu = xenio_find_near(queue, guest);
@@ -126,6 +134,12 @@ void xenio_steer_schedule(struct xenvif_queue *queue)
 		__napi_schedule(&xq->napi);
 }
 
+/* Not on system_wq: the work waits for interrupts' notifiers, which run there. */
+static void xenio_steer_later(struct xenio_steer *steer)
+{
+	queue_delayed_work(system_long_wq, &steer->work, XENIO_STEER_PERIOD);
+}
+
 /* The queue has traffic. */
 void xenio_steer_watch(struct xenvif_queue *queue)
 {
@@ -138,7 +152,7 @@ void xenio_steer_watch(struct xenvif_queue *queue)
 	spin_lock_irqsave(&steer->lock, flags);
 	if (steer->started) {
 		WRITE_ONCE(steer->watching, true);
-		schedule_delayed_work(&steer->work, XENIO_STEER_PERIOD);
+		xenio_steer_later(steer);
 	}
 	spin_unlock_irqrestore(&steer->lock, flags);
 }
@@ -176,6 +190,7 @@ static void xenio_steer_follow(struct xenvif_queue *queue)
 	union xenio_map_row guest;
 
 	WRITE_ONCE(steer->vcpu, xenio_reading_vcpu(queue));
+	WRITE_ONCE(steer->copying, xenio_may_move_copy(queue));
 	guest = xenio_guest_row(queue);
 	if (guest.f.flags & XENIO_ROW_HOMED)
 		return;
@@ -184,7 +199,7 @@ static void xenio_steer_follow(struct xenvif_queue *queue)
 		cpu = xenio_find_near(queue, guest);
 
 	WRITE_ONCE(steer->cpu, cpu);
-	WRITE_ONCE(steer->copying, xenio_bind(queue, cpu));
+	xenio_bind(queue, cpu);
 	WRITE_ONCE(steer->may_hint, true);
 }
 
@@ -206,7 +221,7 @@ static void xenio_steer_work(struct work_struct *work)
 		xenio_steer_follow(queue);
 
 	if (steer->score) {
-		schedule_delayed_work(&steer->work, XENIO_STEER_PERIOD);
+		xenio_steer_later(steer);
 		return;
 	}
 

@@ -73,10 +73,15 @@ void xenio_tx_receive(struct xenvif_queue *queue, struct sk_buff *skb)
 {
 	struct xenio_tx *tx = &queue->xenio.tx;
 
-	if (tx->active)
-		list_add_tail(&skb->list, &tx->received);
-	else
+	if (!tx->active) {
 		netif_receive_skb(skb);
+		return;
+	}
+
+#ifdef CONFIG_XPS
+	skb->sender_cpu = READ_ONCE(queue->xenio.bindings.sender_cpu);
+#endif
+	list_add_tail(&skb->list, &tx->received);
 }
 
 /* If so, a response that is already in the ring will be pushed for the caller. */

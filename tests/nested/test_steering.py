@@ -23,13 +23,14 @@ def split(host, scheduler):
 
 
 @contextmanager
-def numbered_stream(host, guest):
+def numbered_stream(host, guest, outwards=False):
     """Fails at the end if any flow was reordered."""
-    with guest.start(SEQUENCE) as receiver:
+    source, sink = (guest, host.outside) if outwards else (host.outside, guest)
+    with sink.start(SEQUENCE) as receiver:
         host.wait_until(lambda: "ready" in receiver.out)
-        with host.outside.start(f"{SEQUENCE} {guest.address}"):
+        with source.start(f"{SEQUENCE} {sink.address}"):
             yield
-        with host.outside.start(f"while :; do {SEQUENCE} end {guest.address}; sleep 0.5; done"):
+        with host.outside.start(f"while :; do {SEQUENCE} end {sink.address}; sleep 0.5; done"):
             received, late = map(int, receiver.succeed().split()[1:])
     print(f"{received} datagrams, {late} out of order")
     assert received > 500 and not late
@@ -49,6 +50,11 @@ def affinities(backend):
         f"for t in {threads(backend)}; do grep Cpus_allowed_list /proc/$t/status | cut -f2; done; "
         f"for irq in {irqs(backend)}; do cat /proc/irq/$irq/smp_affinity_list; done"
     ).split()
+
+
+def nic_packets(host, direction):
+    counts = host.succeed(f"ethtool -S eth0 | grep {direction}_queue_._packets")
+    return [int(count) for count in counts.split()[1::2]]
 
 
 def wait_until_bound(backend, cpus):
@@ -131,6 +137,19 @@ def test_steering_and_cosched_come_to_rest(host, guest, scheduler):
     assert not netback["rebinds"] and not netback["wake_hints"] and xen["moves"] <= 2
 
 
+def test_a_copy_goes_to_the_backend_that_is_held_with_its_guest(host, guest, scheduler):
+    web = guest("pv")
+    backend = Backend(host, web)
+    scheduler.pin(web, LLC_CPUS[1])
+    scheduler.pin(host, "all")
+    host.succeed(f"xl vcpu-pin 0 0 {LLC_CPUS[0]}; xl vcpu-pin 0 1 {LLC_CPUS[1]}")
+    nic = "$(grep 'virtio.-input' /proc/interrupts | cut -d: -f1)"
+    place = f"for irq in {nic}; do echo {{}} > /proc/irq/$irq/smp_affinity_list; done"
+    with changed(host, place.format(0), place.format(ANYWHERE)), numbered_stream(host, web):
+        scheduler.wait_until_paired(web, llc=1)
+        backend.wait_for("steered", 100)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("host", [{"nic_queues": 2}], indirect=True)
 def test_each_queue_follows_its_own_vcpu(host, split):
@@ -152,6 +171,21 @@ def test_each_queue_follows_its_own_vcpu(host, split):
         read_on(0, 1)
         read_on(1, 0)
     assert risen["steered"]
-    counts = host.succeed("ethtool -S eth0 | grep 'rx_queue_._packets'").split()[1::2]
-    assert len(counts) == 2 and all(int(count) > 100 for count in counts)
+    assert [count > 100 for count in nic_packets(host, "rx")] == [True, True]
     wide.destroy()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("host", [{"nic_queues": 2}], indirect=True)
+def test_what_a_guest_sends_keeps_its_queue_of_the_nic(host, guest, scheduler, split):
+    web = guest("pv")
+    backend = Backend(host, web)
+
+    with numbered_stream(host, web, outwards=True):
+        before = nic_packets(host, "tx")
+        for llc in (1, 0, 1, 0):
+            scheduler.pin(web, LLC_CPUS[llc])
+            wait_until_bound(backend, llc)
+            backend.wait_for("rx_packets", 200)
+        sent = [now - then for now, then in zip(nic_packets(host, "tx"), before, strict=True)]
+    assert min(sent) < 50 < 800 < max(sent)

@@ -53,8 +53,8 @@ union xenio_map_row {
 };
 
 /*
- * Two physdev_op commands. Other hypervisors give -ENOSYS, and any domain but
- * the hardware domain gets -EPERM.
+ * Two physdev_op commands, for a PV hardware domain. Other PV domains get
+ * -EPERM. HVM and PVH ones get -ENOSYS, as all do from other hypervisors.
  */
 
 /* Where the map is. Its frames are contiguous, and never move. */
