@@ -120,6 +120,7 @@ def test_a_hint_never_beats_the_administrator(host, guest, scheduler):
     scheduler.change("xl pause pv", "xl unpause pv")
     with scheduler.counting() as risen:
         assert call(host, "hint", domid, 0, 0) == "EACCES"
+        assert mapped(host)[domid, 0]["cpu"] == 3
         scheduler.pin(web, "all", soft=3)
         assert call(host, "hint", domid, 0, 0) == "EACCES"
         scheduler.pin(web, "all")
@@ -128,7 +129,7 @@ def test_a_hint_never_beats_the_administrator(host, guest, scheduler):
     assert (risen["wake_hints_refused"], risen["wake_hints"]) == (3, 0)
     wrong = [(domid, 0, 4), (domid, 0, 0, 1), (domid, 1, 0), (999, 0, 0), (0x7FFF, 0, 0)]
     assert [call(host, "hint", *words) for words in wrong] == ["EINVAL"] * 2 + ["ESRCH"] * 3
-    assert mapped(host)[domid, 0]["cpu"] == 3
+    assert mapped(host)[domid, 0]["touched_by"] == "scheduler"
 
 
 @pytest.mark.full
