@@ -173,18 +173,17 @@ class AgainstStock:
         yield from results
 
 
-STEER = Switch(
-    "steer",
-    Options(meter=True, xen_args="cosched=off"),
-    "steer",
-    2,
-    [("TCP into two guests, pinned to different LLCs", streams_metered)],
-    schedulers=[Options.sched],
-    set_up=["xl vcpu-pin guest0 all 0-1", "xl vcpu-pin guest1 all 2-3"],
-)
 DEFAULT: list[Switch | AgainstStock] = [
     AgainstStock("datapath", Options(), 2, [], HEADLINE, alternating=False),
-    STEER,
+    Switch(
+        "steer",
+        Options(meter=True, xen_args="cosched=off"),
+        "steer",
+        2,
+        [("TCP into two guests, pinned to different LLCs", streams_metered)],
+        schedulers=[Options.sched],
+        set_up=["xl vcpu-pin guest0 all 0-1", "xl vcpu-pin guest1 all 2-3"],
+    ),
     Switch(
         "steal",
         Options(llcs=1, dom0_vcpus=4),
@@ -228,11 +227,6 @@ ON_EACH_SHAPE = [
 ]
 SCENARIOS = [
     *DEFAULT,
-    replace(
-        STEER,
-        name="steer-pinned",
-        set_up=[*STEER.set_up, "xl vcpu-pin 0 0 0-1", "xl vcpu-pin 0 1 2-3"],
-    ),
     AgainstStock(
         "slow-rdtsc", Options(xen_args="fast-rdtsc=off"), 2, [], HEADLINE, alternating=False
     ),
