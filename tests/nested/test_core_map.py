@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from scheduling import LLC_CPUS, with_credit_in_full
+from scheduling import CREDIT, LLC_CPUS, with_credit_in_full
 from xenio_lab import loads, xentrace
 
 CALLS = f"python3 -S -c {shlex.quote(Path(__file__).with_name('map_calls.py').read_text())}"
 SWITCHES = 0x2800A  # Xen's trace event for a context switch
 
 
-def call(machine, *words, timeout=120):
-    return machine.succeed(" ".join([CALLS, *map(str, words)]), timeout).strip()
+def call(machine, *words):
+    return machine.succeed(" ".join([CALLS, *map(str, words)])).strip()
 
 
 def mapped(host):
@@ -132,18 +132,20 @@ def test_a_hint_never_beats_the_administrator(host, guest, scheduler):
     assert mapped(host)[domid, 0]["touched_by"] == "scheduler"
 
 
+# Credit2's load balancer looks at every pair of vCPUs, paused ones too, and would stall the host.
 @pytest.mark.full
+@pytest.mark.parametrize("host", [CREDIT], ids=["credit"], indirect=True)
 def test_it_holds_1024_domains_and_says_when_it_is_full(host):
-    domids = call(host, "create", 1024, 7, timeout=900).split()
+    domids = call(host, "create", 1024, 7).split()
     assert {(int(domid), 6) for domid in domids} <= set(mapped(host))
     assert host.status()["map"]["left_out"] == 0
 
-    domids += call(host, "create", 8, 128, timeout=300).split()
+    domids += call(host, "create", 8, 128).split()
     assert host.status()["map"]["left_out"] == 1
     assert "Full: the core map has left out 1 " in host.succeed("xenio status")
     assert f"the core map is full, so d{domids[-1]} " in host.logs.console.read_text()
 
-    assert call(host, "destroy", *domids, timeout=900) == "1032"
+    assert call(host, "destroy", *domids) == "1032"
     assert host.status()["map"]["left_out"] == 0
 
 
