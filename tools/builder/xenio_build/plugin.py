@@ -51,7 +51,7 @@ def _header() -> Path:
 def build() -> Path:
     header = _header()
     plugin = HOME / "meter.so"
-    sources = sorted(SOURCE.glob("*.[ch]"))
+    sources = sorted(SOURCE.rglob("*.[ch]"))
     step = Step("Building the meter's plugin", "meter", digest(*FLAGS, header, *sources), [plugin])
     if step.needed:
         with step:
