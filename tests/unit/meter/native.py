@@ -18,7 +18,7 @@ def library():
     sources = sorted(plugin.SOURCE.glob("*/*.c"))
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "parts.so")
-        command = ["gcc", *plugin.FLAGS, "-fvisibility=default", "-o", path]
+        command = ["gcc", *plugin.FLAGS, "-fvisibility=default", f"-I{plugin.MAP_HEADER.parent}", "-o", path]
         subprocess.run([*command, *sources], check=True)
         parts = ctypes.CDLL(str(path))
     parts.hierarchy_new.restype = ctypes.c_void_p

@@ -8,6 +8,7 @@ from .config import BUILD, ROOT
 from .steps import BuildError, Step, digest, fresh_directory, query
 
 SOURCE = ROOT / "tools/meter/plugin"
+MAP_HEADER = ROOT / "xen/include/public/xenio-map.h"
 HOME = BUILD / "meter"
 FLAGS = "-std=gnu11 -O2 -g -Wall -Wextra -Werror -fPIC -fvisibility=hidden -pthread -shared".split()
 
@@ -52,11 +53,13 @@ def build() -> Path:
     header = _header()
     plugin = HOME / "meter.so"
     sources = sorted(SOURCE.rglob("*.[ch]"))
-    step = Step("Building the meter's plugin", "meter", digest(*FLAGS, header, *sources), [plugin])
+    inputs = digest(*FLAGS, header, MAP_HEADER, *sources)
+    step = Step("Building the meter's plugin", "meter", inputs, [plugin])
     if step.needed:
         with step:
             units = [path for path in sources if path.suffix == ".c"]
             partial = plugin.with_suffix(".partial")
-            step.run(["gcc", *FLAGS, "-isystem", header.parent, "-o", partial, *units])
+            includes = ["-isystem", str(header.parent), "-I", str(MAP_HEADER.parent)]
+            step.run(["gcc", *FLAGS, *includes, "-o", partial, *units])
             partial.replace(plugin)
     return plugin

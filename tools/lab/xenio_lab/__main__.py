@@ -51,6 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--kernel", choices=KERNELS, default=Options.kernel, help="default: %(default)s")
     add("--debug", action="store_true", help="a hypervisor with assertions")
     add("--meter", action="store_true", help="load the meter, for lab-meter")
+    add("--model", default=Options.model, help="the meter's caches: llc, none, or a machine")
     add("--out", type=Path, metavar="DIR", help="where files written to $OUT go")
     add(
         "--timeout",

@@ -12,14 +12,13 @@ from typing import Any, TypeVar
 
 from xenio_agent.outside import ADDRESS
 from xenio_build.steps import say
-from xenio_meter import Meter
 
 from . import images, qemu
 from .emulator import POLL_SECONDS, Emulator
 from .errors import DeadlineError, LabError
 from .logs import Logs
 from .machine import Guest, Job, Machine
-from .metering import HostMeter, MeterService
+from .metering import HostMeter, MeterService, make_meter
 from .options import Options
 
 T = TypeVar("T")
@@ -64,7 +63,7 @@ class Host(Machine):
         self.outside = Machine(self._emulator, "outside", ADDRESS)
         command = qemu.command(options, built, scratch, self.logs.directory, self.out)
         if options.meter:
-            meter = Meter(built.plugin, scratch, options.llc_of_cpu, built.xen_symbols)
+            meter = make_meter(options, built, scratch)
             self._cleanup.callback(meter.close)
             self._meter = HostMeter(meter, self, self.logs.directory)
             command += meter.qemu_arguments()

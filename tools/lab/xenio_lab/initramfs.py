@@ -25,7 +25,8 @@ GUEST_MODULES = (
     "xen-netfront xen-blkfront xen-privcmd xen-netback bridge xen-gntalloc xen-evtchn"
 ).split()
 GUEST_PROGRAMS = (
-    "bash ethtool ip iperf3 ping python3.11 sockperf taskset tcpdump xenstore-read xenstore-write"
+    "bash ethtool ip iperf3 nginx ping python3.11 sockperf taskset tcpdump xenstore-read "
+    "xenstore-write"
 ).split()
 # glibc and ctypes open these at run time.
 GUEST_LIBRARIES = ("libgcc_s.so.1", "libxenstore.so.4")

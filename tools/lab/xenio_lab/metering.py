@@ -3,14 +3,34 @@
 import binascii
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from xenio_agent.switch import Endpoint, Message, spawn
 from xenio_meter import Meter, MeterError, Report
 
+from . import wiring
 from .errors import LabError
+from .images import Images
 from .machine import Machine
+from .options import Options
+
+
+@contextmanager
+def _as_lab_error() -> Iterator[None]:
+    try:
+        yield
+    except MeterError as error:
+        raise LabError(str(error)) from None
+
+
+def make_meter(options: Options, images: Images, sockets: Path) -> Meter:
+    with _as_lab_error():
+        meter = Meter(images.plugin, sockets, options.llc_of_cpu, images.xen_symbols, options.model)
+    if meter.has_full_model and (options.stock or options.host == "numa"):
+        raise LabError("the full model needs xenio's core map and one NUMA node")
+    return meter
 
 
 class HostMeter:
@@ -33,19 +53,31 @@ class HostMeter:
     def start(self) -> None:
         if not self._symbols[0]:
             self._dom0_symbols()  # while the host is still quick
-        try:
-            self._meter.start()
-        except MeterError as error:
-            raise LabError(str(error)) from None
+        with _as_lab_error():
+            self._meter.start(wiring.read(self._dom0) if self._meter.has_full_model else None)
+
+    @contextmanager
+    def frozen_map(self) -> Iterator[None]:
+        """Inside the `with`, the DCA policies see the core map as it was on entry."""
+        self.start()
+        with _as_lab_error():
+            self._meter.freeze_map()
+            try:
+                yield
+            finally:
+                self._meter.freeze_map(False)
 
     def stop(self) -> Report:
-        try:
+        with _as_lab_error():
             sample = self._meter.stop()
-        except MeterError as error:
-            raise LabError(str(error)) from None
         rows = [line.split() for line in self._dom0.succeed("xl list").splitlines()[2:]]
         names = {int(row[1]): row[0] for row in rows}
-        return sample.report({**names, 0: "dom0"}, {0: self._dom0_symbols()})
+        kallsyms = {0: self._dom0_symbols()}
+        if self._meter.has_full_model:
+            # To find their user copy. Guests run dom0's kernel, but not with its modules.
+            kernel = "\n".join(line for line in kallsyms[0].splitlines() if "[" not in line)
+            kallsyms |= dict.fromkeys(names, kernel)
+        return sample.report({**names, 0: "dom0"}, kallsyms)
 
 
 class MeterService:

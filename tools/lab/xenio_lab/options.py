@@ -30,6 +30,8 @@ class Options:
     kernel: str = option("KERNEL")
     debug: bool = False
     meter: bool = False
+    model: str = "llc"
+    """The meter's caches: "llc", "none", or a machine's name or file."""
     out: Path | None = None
     nic_queues: int = 1
 
@@ -42,6 +44,8 @@ class Options:
                 raise LabError(f"{name.replace('_', '-')} must be 1 to {MAX_CPUS}, not {value}")
         if self.cpus > MAX_CPUS:
             raise LabError(f"that makes {self.cpus} CPUs, and the lab runs at most {MAX_CPUS}")
+        if self.model != Options.model and not self.meter:
+            raise LabError("a model needs the meter; add --meter")
         if self.memory < MIN_MEMORY:
             raise LabError(f"memory must be at least {MIN_MEMORY} MiB, not {self.memory}")
 

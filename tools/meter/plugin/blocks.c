@@ -7,11 +7,10 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "blocks.h"
+#include "reserve.h"
 
-#define MAX_BLOCKS  (1u << 23)
 #define BUCKET_BITS 20
 
 struct block {
@@ -26,14 +25,6 @@ static struct block *blocks;
 static uint32_t nr_blocks = BLOCK_UNKNOWN + 1;
 static struct counts *counts;
 static unsigned nr_cpus;
-
-static void *reserve(size_t size)
-{
-    void *p = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-    return p == MAP_FAILED ? NULL : p;
-}
 
 bool blocks_init(unsigned cpus)
 {
@@ -77,6 +68,16 @@ void blocks_zero(void)
     }
 }
 
+uint32_t blocks_number(void)
+{
+    return nr_blocks;
+}
+
+void blocks_print_address(FILE *out, uint32_t n)
+{
+    fprintf(out, "%" PRIx64 " %" PRIxPTR, blocks[n].vaddr, blocks[n].haddr);
+}
+
 void blocks_print(FILE *out)
 {
     for (uint32_t n = 0; n < nr_blocks; n++) {
@@ -91,10 +92,9 @@ void blocks_print(FILE *out)
             sum.cross_llc += part->cross_llc;
         }
         if (sum.instructions || sum.misses) {
-            fprintf(out, "%" PRIx64 " %" PRIxPTR " %" PRIx64 " %" PRIx64
-                    " %" PRIx64 " %" PRIx64 "\n",
-                    blocks[n].vaddr, blocks[n].haddr, sum.instructions,
-                    sum.spinning, sum.misses, sum.cross_llc);
+            blocks_print_address(out, n);
+            fprintf(out, " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 "\n",
+                    sum.instructions, sum.spinning, sum.misses, sum.cross_llc);
         }
     }
 }

@@ -11,6 +11,7 @@
 
 /* Has no address.  Takes what belongs to no block, or to one too many. */
 #define BLOCK_UNKNOWN 0
+#define MAX_BLOCKS    (1u << 23)
 
 struct counts {
     uint64_t instructions;
@@ -28,7 +29,9 @@ uint32_t blocks_intern(uint64_t vaddr, const void *haddr);
 /* An array by block number, which only @cpu's thread may write. */
 struct counts *blocks_counts(unsigned cpu);
 
-/* These two need every vCPU to be paused. */
+/* These need every vCPU to be paused. */
+uint32_t blocks_number(void);
+void blocks_print_address(FILE *out, uint32_t block);
 void blocks_zero(void);
 void blocks_print(FILE *out);
 

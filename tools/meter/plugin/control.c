@@ -13,23 +13,38 @@
 #include "arm.h"
 #include "control.h"
 #include "count.h"
+#include "full.h"
 
 static int listener;
 
-static void execute(const char *command, FILE *out)
+/* Returns NULL, or what is wrong. */
+static const char *obey(const char *command, FILE *out)
 {
     if (!strcmp(command, "start\n")) {
         count_zero();
+        if (full_enabled) {
+            full_start();
+        }
         arm_request();
     } else if (!strcmp(command, "status\n")) {
         fputs(arm_done() ? "armed\n" : "unarmed\n", out);
     } else if (!strcmp(command, "read\n")) {
         count_print(out);
     } else {
-        fputs("error: unknown command\n", out);
-        return;
+        return full_enabled ? full_command(command, out) : "unknown command";
     }
-    fputs("ok\n", out);
+    return NULL;
+}
+
+static void execute(const char *command, FILE *out)
+{
+    const char *error = obey(command, out);
+
+    if (error) {
+        fprintf(out, "error: %s\n", error);
+    } else {
+        fputs("ok\n", out);
+    }
 }
 
 /* A stream on its own copy of @fd: one stream cannot both read and write it. */
@@ -48,7 +63,7 @@ static void serve(int fd)
 {
     FILE *in = open_stream(fd, "r");
     FILE *out = open_stream(fd, "w");
-    char command[64];
+    char command[128];
 
     while (in && out && fgets(command, sizeof(command), in)) {
         execute(command, out);

@@ -8,6 +8,8 @@
  *   read    for each block that ran, in hexadecimal:
  *           VADDR HADDR INSTRUCTIONS SPINNING MISSES CROSS_LLC
  *
+ * The full model adds more: see full.h.
+ *
  * The client must pause the machine around "start" and "read".  That is what
  * lets the vCPUs count without locks or atomic operations.
  */

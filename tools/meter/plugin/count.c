@@ -8,6 +8,7 @@
 
 #include "blocks.h"
 #include "count.h"
+#include "full.h"
 #include "spin.h"
 
 #define NO_LINE UINT64_MAX
@@ -78,6 +79,7 @@ static void touch(struct cpu *cpu, qemu_plugin_meminfo_t info, uint64_t vaddr,
 {
     struct qemu_plugin_hwaddr *where;
     enum cache_result result;
+    uint64_t line;
 
     /*
      * Mappings do not change inside a block.  So a repeat of its latest access
@@ -94,9 +96,11 @@ static void touch(struct cpu *cpu, qemu_plugin_meminfo_t info, uint64_t vaddr,
     if (!where || qemu_plugin_hwaddr_is_io(where)) {
         return;
     }
-    result = cache_access(cache, cpu->llc,
-                          qemu_plugin_hwaddr_phys_addr(where) >> CACHE_LINE_SHIFT,
-                          store);
+    line = qemu_plugin_hwaddr_phys_addr(where) >> CACHE_LINE_SHIFT;
+    if (full_enabled) {
+        full_access(cpu - cpus, cpu->block - cpu->blocks, line, store);
+    }
+    result = cache_access(cache, cpu->llc, line, store);
     if (result != CACHE_HIT) {
         cpu->block->misses++;
         cpu->block->cross_llc += result == CACHE_MISS_REMOTE;
@@ -129,6 +133,9 @@ void count_instrument(qemu_plugin_id_t id, struct qemu_plugin_tb *tb)
     const enum qemu_plugin_cb_flags flags = QEMU_PLUGIN_CB_NO_REGS;
 
     (void)id;
+    if (full_enabled) {
+        full_instrument(tb);
+    }
     for (size_t i = 0; i < qemu_plugin_tb_n_insns(tb); i++) {
         struct qemu_plugin_insn *insn = qemu_plugin_tb_get_insn(tb, i);
         void *haddr = qemu_plugin_insn_haddr(insn);
@@ -145,8 +152,10 @@ void count_instrument(qemu_plugin_id_t id, struct qemu_plugin_tb *tb)
         if (is_pause(insn)) {
             qemu_plugin_register_vcpu_insn_exec_cb(insn, on_pause, flags, haddr);
         }
-        qemu_plugin_register_vcpu_mem_cb(insn, on_access, flags,
-                                         QEMU_PLUGIN_MEM_RW, NULL);
+        if (cache) {
+            qemu_plugin_register_vcpu_mem_cb(insn, on_access, flags,
+                                             QEMU_PLUGIN_MEM_RW, NULL);
+        }
     }
 }
 

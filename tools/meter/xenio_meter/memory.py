@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from .errors import MeterError
 from .qmp import Qmp
@@ -17,6 +17,15 @@ class Memory(Protocol):
         """The physical addresses that are RAM."""
 
     def read(self, address: int, size: int) -> bytes: ...
+
+
+class Region(NamedTuple):
+    """The plugin's struct region."""
+
+    physical: int
+    size: int
+    host: int
+    address: int
 
 
 class QemuMemory:
@@ -35,6 +44,18 @@ class QemuMemory:
             if 0 <= host - start < len(region):
                 return region[host - start]
         return None
+
+    def regions(self) -> list[Region]:
+        """The main RAM. The plugin API numbers it from 0, without the hole below 4 GiB."""
+        found = re.search(r"^ *pc\.ram +\S+ \S+ +0x0+ +(\w+)", self._qmp.human("info ramblock"), re.M)
+        if not found:
+            raise MeterError("the full model needs the machine's RAM in one block, so no NUMA")
+        base, size = self._host_address(0), int(found[1], 16)
+        return [
+            Region(region.start, len(region), host, host - base)
+            for region, host in zip(self.ram, self._hosts, strict=True)
+            if 0 <= host - base < size
+        ]
 
     def read(self, address: int, size: int) -> bytes:
         first, offset = divmod(address, PAGE_SIZE)

@@ -1,13 +1,19 @@
 """The meter of one QEMU machine that runs Xen."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
+from .engine import Engine, Wiring, plugin_options
+from .errors import MeterError
 from .image import XenImage
+from .machine import load
 from .memory import QemuMemory
 from .probe import Probe
 from .sample import Sample, Site
-from .xen import Owner, RunningXen
+from .xen import XEN_VIRT_END, XEN_VIRT_START, Owner, RunningXen
+
+LLCS_ONLY, NO_CACHES = "llc", "none"
 
 
 class Meter:
@@ -15,33 +21,73 @@ class Meter:
 
     `directory` is private to this machine, and takes the sockets. `llc_of_cpu`
     has an LLC's number for each of QEMU's CPUs. `xen_symbols` is the xen-syms
-    of the hypervisor that will run.
+    of the hypervisor that will run. `model` is LLCS_ONLY; NO_CACHES, to count
+    instructions alone; or a machine's name or file, to add the full model.
     """
 
-    def __init__(self, plugin: Path, directory: Path, llc_of_cpu: Sequence[int], xen_symbols: Path):
+    def __init__(
+        self,
+        plugin: Path,
+        directory: Path,
+        llc_of_cpu: Sequence[int],
+        xen_symbols: Path,
+        model: str = LLCS_ONLY,
+    ):
         self._probe = Probe(plugin, directory, llc_of_cpu)
         self._image = XenImage.load(xen_symbols)
         self._scratch = directory / "meter.page"
         self._llc_of_cpu = tuple(llc_of_cpu)
+        self._options = ["caches=off"] if model == NO_CACHES else []
+        self._engine: Engine | None = None
+        if model not in (LLCS_ONLY, NO_CACHES):
+            machine = load(model)
+            if machine.llc_of_cpu != list(llc_of_cpu):
+                raise MeterError(
+                    f"the machine {machine.name} needs a host with {machine.llcs} LLCs, "
+                    f"and {machine.cores_per_llc} of its CPUs in each"
+                )
+            switch = self._image.symbols.address("context_switch")
+            self._options = plugin_options(machine, range(XEN_VIRT_START, XEN_VIRT_END), switch)
+            self._engine = Engine(self._probe, machine)
+
+    @property
+    def has_full_model(self) -> bool:
+        return self._engine is not None
 
     def qemu_arguments(self) -> list[str]:
-        return self._probe.qemu_arguments()
+        return self._probe.qemu_arguments(*self._options)
 
-    def start(self) -> None:
+    def start(self, wiring: Wiring | None = None) -> None:
         """Begin an interval. From the first call on, the machine runs instrumented, and slower."""
+        if self._engine:
+            if not wiring:
+                raise MeterError("the full model cannot start without the host's wiring")
+            self._probe.start()  # the engine can keep up with a ring only once it is armed
+            with self._probe.paused():
+                self._engine.program(QemuMemory(self._probe.qmp, self._scratch), wiring)
         self._probe.start()
+
+    def freeze_map(self, frozen: bool = True) -> None:
+        """Give the policies the core map as it is now, until it is thawed. Call start() first."""
+        if not self._engine:
+            raise MeterError("only the full model reads the core map")
+        with self._probe.paused():
+            self._engine.freeze_map(frozen)
 
     def stop(self) -> Sample:
         """End the interval. Code goes to whoever owns its page now, so destroy guests later."""
-        sites = []
         with self._probe.stop() as blocks:
             memory = QemuMemory(self._probe.qmp, self._scratch)
             xen = RunningXen(memory, self._image)
-            for block in blocks:
-                physical = memory.physical(block.host)
-                owner: Owner = "unknown" if physical is None else xen.owner(block.virtual, physical)
-                sites.append(Site(owner, block.virtual, block.counts))
-        return Sample(sites, self._image.symbols, self._llc_of_cpu)
+
+            @cache
+            def owner_of(virtual: int, host: int) -> Owner:
+                physical = memory.physical(host)
+                return "unknown" if physical is None else xen.owner(virtual, physical)
+
+            sites = [Site(owner_of(virtual, host), virtual, n) for virtual, host, n in blocks]
+            reading = self._engine.read(owner_of) if self._engine else None
+        return Sample(sites, self._image.symbols, self._llc_of_cpu, reading)
 
     def close(self) -> None:
         self._probe.close()

@@ -50,12 +50,14 @@ class Probe:
         if len(os.fsencode(self._control_path)) > MAX_SOCKET_PATH:
             raise MeterError(f"the path of {directory} is too long for a Unix socket in it")
 
-    def qemu_arguments(self) -> list[str]:
+    def qemu_arguments(self, *options: str) -> list[str]:
+        """`options` are more for the plugin."""
+        more = "".join(f",{option}" for option in options)
         llcs = ":".join(map(str, self._llc_of_cpu))
         return [
             "-plugin",
             f"file={_escape(self._plugin)},socket={_escape(self._control_path)},"
-            f"llcs={llcs},sets={LLC_SETS},ways={LLC_WAYS}",
+            f"llcs={llcs},sets={LLC_SETS},ways={LLC_WAYS}{more}",
             "-qmp",
             f"unix:{_escape(self._qmp_path)},server=on,wait=off",
         ]
@@ -70,14 +72,14 @@ class Probe:
 
     def start(self) -> None:
         """Zero the counts. A machine that was paused runs afterwards."""
-        with self._paused():
-            self._command("start")
+        with self.paused():
+            self.command("start")
         deadline = time.monotonic() + self._timeout
-        while self._command("status") != ["armed"]:
+        while self.command("status") != ["armed"]:
             if time.monotonic() > deadline:
                 raise MeterError(f"the meter's plugin did not arm in {self._timeout:g} s")
             # Arming needs a CPU to wake. A halted one does so only on its way into a pause.
-            with self._paused():
+            with self.paused():
                 pass
             time.sleep(POLL_SECONDS)
         self._started = True
@@ -88,8 +90,8 @@ class Probe:
         if not self._started:
             raise MeterError("the meter was stopped without being started")
         self._started = False
-        with self._paused():
-            rows = ([int(word, 16) for word in line.split()] for line in self._command("read"))
+        with self.paused():
+            rows = ([int(word, 16) for word in line.split()] for line in self.command("read"))
             yield [Block(virtual, host, Counts(*counts)) for virtual, host, *counts in rows]
 
     def close(self) -> None:
@@ -98,14 +100,14 @@ class Probe:
                 connection.close()
 
     @contextmanager
-    def _paused(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         self.qmp.execute("stop")
         try:
             yield
         finally:
             self.qmp.execute("cont")
 
-    def _command(self, command: str) -> list[str]:
+    def command(self, command: str) -> list[str]:
         self._control.send(command)
         lines = []
         while (line := self._control.receive()) != "ok":

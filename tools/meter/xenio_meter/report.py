@@ -4,8 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from .counts import LINE_BYTES, LLC_BYTES, LLC_WAYS, MISS_CYCLES, Counts, total
+from .dca import DcaReport
 from .errors import MeterError
 from .symbols import Symbol
+from .table import align
 
 FORMAT_VERSION = 1
 COLUMNS = ("instructions", "spinning", "misses", "cross-LLC", "cycles", "share")
@@ -17,7 +19,9 @@ class Report:
         rows: Mapping[str, Mapping[Symbol, Counts]],
         with_modules: Collection[str],
         llc_of_cpu: Sequence[int],
+        dca: DcaReport | None = None,
     ):
+        self._dca = dca
         self._rows = rows
         self._with_modules = with_modules
         self._llc_of_cpu = llc_of_cpu
@@ -26,6 +30,12 @@ class Report:
     def owners(self) -> list[str]:
         """Xen, dom0, the guests by domain id, and "unknown"; also those that ran nothing."""
         return list(self._rows)
+
+    @property
+    def dca(self) -> DcaReport:
+        if not self._dca:
+            raise MeterError("this meter has no machine, so it did not run the full model")
+        return self._dca
 
     def total(self, *owners: str, module: str | None = None) -> Counts:
         """The sum over some owners, or all; with `module`, only of that kernel module's code."""
@@ -58,6 +68,7 @@ class Report:
                 {"owner": owner, "symbol": symbol.name, "module": symbol.module, **counts.to_json()}
                 for owner, symbol, counts in self._ranked()
             ],
+            **({"dca": self._dca.to_json()} if self._dca else {}),
         }
 
     def summary(self, top: int = 15) -> str:
@@ -75,25 +86,13 @@ class Report:
             for owner, (name, module), counts in ranked:
                 table.append(row(f"{owner}: {name}" + (f" [{module}]" if module else ""), counts))
         return (
-            f"{_align(table)}\n\n"
+            f"{align(table)}\n\n"
             "Counted: instructions, and the part of them spent spinning.\n"
             "Modelled: LLC misses, the part of them served by another LLC, and cycles\n"
             f"(instructions + {MISS_CYCLES} a miss). The share is of cycles.\n"
             f"LLCs: {len(set(self._llc_of_cpu))} of {LLC_BYTES >> 20} MiB, {LLC_WAYS}-way."
-        )
+        ) + (f"\n\n{self._dca.summary()}" if self._dca else "")
 
     def _ranked(self) -> list[tuple[str, Symbol, Counts]]:
         rows = [(owner, *row) for owner, symbols in self._rows.items() for row in symbols.items()]
         return sorted(rows, key=lambda row: (-row[2].cycles, row[0], row[1].name))
-
-
-def _align(table: Sequence[Sequence[str]]) -> str:
-    """The first column to the left, the others to the right. An empty row is a blank line."""
-    widths = [max(map(len, column)) for column in zip(*filter(None, table), strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.rjust(widths[column]) if column else cell.ljust(widths[0])
-            for column, cell in enumerate(row)
-        )
-        for row in table
-    )

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .counts import Counts
+from .counts import Counts, total
+from .dca import DcaReport
+from .engine import Reading
 from .report import Report
 from .symbols import Symbol, SymbolTable
 from .xen import Owner
@@ -27,6 +29,7 @@ class Sample:
     sites: Sequence[Site]
     xen_symbols: SymbolTable
     llc_of_cpu: Sequence[int]
+    reading: Reading | None = None
 
     def report(self, names: Mapping[int, str], kallsyms: Mapping[int, str]) -> Report:
         """Both mappings go by domain id, and either may leave a domain out."""
@@ -34,13 +37,20 @@ class Sample:
         tables: dict[Owner, SymbolTable] = {"xen": self.xen_symbols}
         for domid, listing in kallsyms.items():
             tables[domid] = SymbolTable(listing, f"the kallsyms of domain {domid}")
+
+        def symbol_of(owner: Owner, virtual: int) -> Symbol:
+            return _symbol(owner, virtual, tables.get(owner))
+
         rows: dict[str, dict[Symbol, Counts]] = {
             name: defaultdict(Counts) for name in owners.values()
         }
         for site in self.sites:
-            rows[owners[site.owner]][_symbol(site, tables.get(site.owner))] += site.counts
+            rows[owners[site.owner]][symbol_of(site.owner, site.virtual)] += site.counts
         with_modules = {owners[domid] for domid in kallsyms if domid in owners}
-        return Report(rows, with_modules, self.llc_of_cpu)
+        dca = None
+        if self.reading:
+            dca = DcaReport(self.reading, total(site.counts for site in self.sites), owners, symbol_of)
+        return Report(rows, with_modules, self.llc_of_cpu, dca)
 
     def _name_owners(self, names: Mapping[int, str]) -> dict[Owner, str]:
         seen = {site.owner for site in self.sites if isinstance(site.owner, int)}
@@ -53,9 +63,9 @@ class Sample:
         return owners
 
 
-def _symbol(site: Site, table: SymbolTable | None) -> Symbol:
-    if isinstance(site.owner, int) and site.virtual < USER_SPACE_END:
+def _symbol(owner: Owner, virtual: int, table: SymbolTable | None) -> Symbol:
+    if isinstance(owner, int) and virtual < USER_SPACE_END:
         return USER
-    if table and (symbol := table.find(site.virtual)):
+    if table and (symbol := table.find(virtual)):
         return symbol
-    return STUBS if site.owner == "xen" else NO_SYMBOL
+    return STUBS if owner == "xen" else NO_SYMBOL

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The first CPU to see new entries handles them under the lock, and only then
+ * marks them seen.  So any other CPU waits too, and none runs ahead of a packet.
+ */
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "../reserve.h"
+#include "engine.h"
+#include "macs.h"
+#include "policy.h"
+#include "ram.h"
+#include "timeline.h"
+
+#define MAX_QUEUES 64
+#define MAX_LINES  (UINT64_C(1) << 34)  /* 1 TiB */
+
+struct queue {
+    struct ring ring;
+    uint64_t index_line;
+    _Atomic uint16_t seen;
+    _Atomic int core;       /* the last to fetch index_line, as its handler does */
+};
+
+static struct hierarchy *caches;
+static unsigned nr_cores;
+static struct queue queues[MAX_QUEUES];
+static unsigned nr_queues;
+static _Atomic bool *from_nic;          /* by line: no CPU has written it since */
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct totals {
+    uint64_t lines, unreadable, written_back[MAX_WORLDS];
+} totals;
+
+const char *engine_init(const struct shape *shape)
+{
+    if (NR_POLICIES > MAX_WORLDS) {
+        return "there are more policies than MAX_WORLDS";
+    }
+    nr_cores = shape->cores;
+    caches = hierarchy_new(shape, NR_POLICIES);
+    from_nic = reserve(sizeof(*from_nic) * MAX_LINES);
+    if (!caches || !from_nic || !timeline_init(shape->cores, NR_POLICIES)) {
+        return "out of memory";
+    }
+    return NULL;
+}
+
+static void mark(uint64_t line, bool value)
+{
+    atomic_store_explicit(&from_nic[line % MAX_LINES], value,
+                          memory_order_relaxed);
+}
+
+static void write_piece(struct piece piece, const int *targets, bool is_packet)
+{
+    uint64_t last = ram_line(piece.physical + piece.bytes - 1);
+    struct outcome outcome;
+
+    for (uint64_t line = ram_line(piece.physical); line <= last; line++) {
+        hierarchy_dma(caches, line, targets, &outcome);
+        mark(line, is_packet);
+        totals.lines += is_packet;
+        for (unsigned w = 0; w < NR_POLICIES; w++) {
+            totals.written_back[w] += outcome.events[w][WRITTEN_BACK];
+        }
+    }
+}
+
+/* Policies place packets.  The ring's own lines go to memory under them all. */
+static void write_ring(struct piece piece)
+{
+    static const int nowhere[] = { [0 ... MAX_WORLDS - 1] = TO_MEMORY };
+
+    write_piece(piece, nowhere, false);
+}
+
+static void deliver(const struct queue *queue, const struct frame *frame)
+{
+    int domid = macs_domain(frame->destination);
+    struct packet packet = { frame, queue->core, coremap_row(domid) };
+    int targets[MAX_WORLDS];
+
+    for (unsigned w = 0; w < NR_POLICIES; w++) {
+        int core = POLICIES[w].place(&packet);
+
+        targets[w] = (unsigned)core < nr_cores ? core : TO_MEMORY;
+    }
+    timeline_packet(domid, targets);
+    for (unsigned i = 0; i < frame->pieces; i++) {
+        write_piece(frame->piece[i], targets, true);
+    }
+}
+
+static __attribute__((noinline)) void receive(struct queue *queue)
+{
+    struct frame frame;
+    uint16_t next, end;
+
+    pthread_mutex_lock(&lock);
+    next = queue->seen;
+    end = ring_index(&queue->ring);
+    if ((uint16_t)(end - next) > queue->ring.size) {
+        /* The driver has reset the NIC, or given the ring's memory up. */
+        totals.unreadable++;
+        next = end;
+    }
+    while (next != end) {
+        unsigned entries = ring_read(&queue->ring, next, end, &frame);
+
+        if (entries) {
+            deliver(queue, &frame);
+        } else {
+            totals.unreadable += entries = 1;
+        }
+        while (entries--) {
+            write_ring(ring_entry_piece(&queue->ring, next++));
+        }
+        write_ring(ring_index_piece(&queue->ring));
+    }
+    queue->seen = end;
+    pthread_mutex_unlock(&lock);
+}
+
+static inline void catch_up(void)
+{
+    for (struct queue *queue = queues; queue < queues + nr_queues; queue++) {
+        if (ring_index(&queue->ring) != queue->seen) {
+            receive(queue);
+        }
+    }
+}
+
+bool engine_access(unsigned core, uint64_t line, bool store,
+                   struct access *access)
+{
+    catch_up();
+    if (!hierarchy_access(caches, core, line, store, &access->outcome)) {
+        return false;
+    }
+    /* DMA empties L1 of a line, so the next store to it always comes this way. */
+    access->kind = store ? WRITE :
+                   from_nic[line % MAX_LINES] ? NIC_READ : OTHER_READ;
+    if (store && from_nic[line % MAX_LINES]) {
+        mark(line, false);
+    }
+    for (struct queue *queue = queues; queue < queues + nr_queues; queue++) {
+        if (line == queue->index_line) {
+            queue->core = core;
+        }
+    }
+    return true;
+}
+
+const char *engine_add_ring(struct ring ring)
+{
+    const char *error = ring_open(&ring);
+
+    if (error || nr_queues == MAX_QUEUES) {
+        return error ? error : "there are over 64 receive queues";
+    }
+    /* The core stays as it was, for a ring that is only being named again. */
+    queues[nr_queues].ring = ring;
+    queues[nr_queues].index_line = ram_line(ring_index_piece(&ring).physical);
+    queues[nr_queues++].seen = ring_index(&ring);
+    return NULL;
+}
+
+void engine_forget_rings(void)
+{
+    catch_up();
+    nr_queues = 0;
+}
+
+void engine_start(void)
+{
+    catch_up();
+    totals = (struct totals){ 0 };
+    timeline_start();
+}
+
+void engine_print(FILE *out)
+{
+    catch_up();
+    for (unsigned w = 0; w < NR_POLICIES; w++) {
+        fprintf(out, "policy %s %" PRIx64 "\n", POLICIES[w].name,
+                totals.written_back[w]);
+    }
+    fprintf(out, "nic %" PRIx64 " %" PRIx64 "\n", totals.lines,
+            totals.unreadable);
+    timeline_print(out);
+}
