@@ -4,7 +4,7 @@
 PYTHON := /usr/bin/python3
 export PYTHONPATH := $(CURDIR)/tools/builder:$(CURDIR)/tools/lab:$(CURDIR)/tools/meter:$(CURDIR)/tools/xenio:$(CURDIR)/tools/bench
 
-.PHONY: all check test test-full demo bench refresh clean help bootstrap
+.PHONY: all check test test-full demo bench dca refresh clean help bootstrap
 .NOTPARALLEL:
 
 all: bootstrap ## Build the hypervisor and dom0's modules into build/dist
@@ -15,6 +15,9 @@ demo: bootstrap ## Boot stock Xen and xenio nested, send traffic, and compare th
 
 bench: bootstrap ## Run the benchmark; the report goes to build/bench
 	@$(PYTHON) -m xenio_bench run
+
+dca: bootstrap ## Compare DCA policies in the cache model; the report goes to build/dca
+	@$(PYTHON) -m xenio_bench dca
 
 check: bootstrap ## Lint, types and unit tests; no VM
 	@$(PYTHON) -m xenio_build check

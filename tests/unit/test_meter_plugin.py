@@ -3,77 +3,22 @@
 import subprocess
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from xenio_build import plugin as plugin_build
-from xenio_build.steps import building
+from meter.board import QEMU, Board, built_plugin
 from xenio_meter import Counts, MeterError
 from xenio_meter.counts import LINE_BYTES, LLC_BYTES, LLC_SETS, LLC_WAYS, total
 from xenio_meter.memory import QemuMemory
-from xenio_meter.probe import Probe
-from xenio_meter.symbols import SymbolTable
 
-RUNTIME = Path(__file__).parent / "meter/runtime.s"
-QEMU = "qemu-system-x86_64 -nodefaults -display none -machine q35 -m 64 -S".split()
 LLC_LINES = LLC_BYTES // LINE_BYTES
 SAME_SET = LLC_SETS * LINE_BYTES
 
 
-class Board:
-    """A paused machine that will run one program."""
-
-    def __init__(self, probe: Probe, directory: Path, symbols: SymbolTable):
-        self.probe = probe
-        self.directory = directory
-        self.symbols = symbols
-        self.process: subprocess.Popen[bytes]
-
-    def wait(self, finishes: int = 1) -> None:
-        deadline = time.monotonic() + 30
-        while (self.directory / "finished").stat().st_size < finishes:
-            assert self.process.poll() is None, "QEMU ended"
-            assert time.monotonic() < deadline, "the program did not finish"
-            time.sleep(0.005)
-
-    def stop(self) -> dict[str, Counts]:
-        parts: dict[str, Counts] = defaultdict(Counts)
-        with self.probe.stop() as blocks:
-            for block in blocks:
-                symbol = self.symbols.find(block.virtual)
-                parts[symbol.name if symbol else "elsewhere"] += block.counts
-        return dict(parts)
-
-    def measure(self, finishes: int = 1) -> dict[str, Counts]:
-        self.probe.start()
-        self.wait(finishes)
-        return self.stop()
-
-
 Boot = Callable[..., Board]
-
-
-def assemble(program: str, directory: Path) -> SymbolTable:
-    (directory / "program.s").write_text(program + "\n")
-    link = "ld -m elf_i386 -Ttext=0xffff0000 -e 0 -o bios.elf bios.o"
-    for command in (
-        ["as", "--32", "-o", "bios.o", str(RUNTIME)],
-        link.split(),
-        "objcopy -O binary -j .text bios.elf bios".split(),
-    ):
-        subprocess.run(command, cwd=directory, check=True)
-    listing = subprocess.check_output(["nm", "bios.elf"], cwd=directory, text=True)
-    return SymbolTable(listing, "the program")
-
-
-@pytest.fixture(scope="module")
-def plugin() -> Path:
-    with building():
-        return plugin_build.build()
 
 
 @pytest.fixture
@@ -84,18 +29,13 @@ def directory() -> Iterator[Path]:
 
 
 @pytest.fixture
-def boot(plugin: Path, directory: Path) -> Iterator[Boot]:
+def boot(directory: Path) -> Iterator[Boot]:
     with ExitStack() as cleanup:
 
-        def start(program: str, llcs: Sequence[int] = (0,), tcg: str = "") -> Board:
-            board = Board(Probe(plugin, directory, llcs), directory, assemble(program, directory))
-            command = [*QEMU, "-accel", f"tcg,thread=multi{tcg}", "-smp", str(len(llcs))]
-            command += ["-bios", "bios", "-debugcon", "file:finished"]
-            command += board.probe.qemu_arguments()
-            board.process = cleanup.enter_context(subprocess.Popen(command, cwd=directory))
-            cleanup.callback(board.process.kill)
-            cleanup.callback(board.probe.close)
-            return board
+        def start(
+            program: str, llcs: Sequence[int] = (0,), tcg: str = "", options: Sequence[str] = ()
+        ) -> Board:
+            return cleanup.enter_context(Board(program, directory, llcs).powered(tcg, options))
 
         yield start
 
@@ -155,6 +95,14 @@ def test_misses_of_two_sweeps(boot: Boot, lines: int, stride: int, again: int) -
     parts = boot(f"main: {sweep}; part again; {sweep}; finish").measure()
     assert parts["main"] == Counts(instructions=2 + 3 * lines + 1, misses=lines)
     assert parts["again"].misses == again
+
+
+@pytest.mark.parametrize(
+    ("options", "misses"), [(["caches=off"], 0), (["l1=2:2", "llc=4:2", "xen=1:2:1"], 100)]
+)
+def test_other_models_count_the_same(boot: Boot, options: list[str], misses: int) -> None:
+    parts = boot("main: sweep read, DATA, 100; finish", options=options).measure()
+    assert parts["main"] == Counts(2 + 3 * 100 + 2, misses=misses)
 
 
 def test_what_an_access_touches(boot: Boot) -> None:
@@ -316,12 +264,18 @@ def test_the_end_of_qemu_is_an_error(boot: Boot) -> None:
         ("llcs=0x", "llcs=0x: expected"),
         ("sets=48", "expected a power of two"),
         ("ways=0", "expected 1 to 64"),
+        ("l1=3:2", "l1=3:2: expected a power of two"),
+        ("l1=2:2", "the full model needs l1=, llc= and xen="),
+        ("prefetch=33", "expected 1 to 32"),
+        ("xen=1:2", "expected three addresses"),
+        ("l1=2:2,llc=2:2,xen=1:2:1,caches=off", "cannot go with caches=off"),
+        ("l1=2:2,llc=2:2,xen=1:2:1,llcs=0:1:0:1", "needs equal LLCs in order"),
         ("colour=red", "colour=red: unknown option"),
         ("socket=absent/s", "cannot listen on absent/s"),
     ],
 )
-def test_a_bad_option_is_named(plugin: Path, directory: Path, option: str, message: str) -> None:
-    command = [*QEMU, "-plugin", f"{plugin},socket=s,llcs=0,sets=1,ways=1,{option}"]
+def test_a_bad_option_is_named(directory: Path, option: str, message: str) -> None:
+    command = [*QEMU, "-plugin", f"{built_plugin()},socket=s,llcs=0,sets=1,ways=1,{option}"]
     result = subprocess.run(
         command, cwd=directory, capture_output=True, text=True, timeout=30, check=False
     )

@@ -1,6 +1,7 @@
 """The parts of the plugin that need no QEMU, called through ctypes."""
 
 import ctypes
+import mmap
 import subprocess
 import tempfile
 from functools import cache
@@ -18,11 +19,20 @@ def library():
     sources = sorted(plugin.SOURCE.glob("*/*.c"))
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "parts.so")
-        command = ["gcc", *plugin.FLAGS, "-fvisibility=default", f"-I{plugin.MAP_HEADER.parent}", "-o", path]
+        command = [
+            "gcc",
+            *plugin.FLAGS,
+            "-fvisibility=default",
+            f"-I{plugin.MAP_HEADER.parent}",
+            "-o",
+            path,
+        ]
         subprocess.run([*command, *sources], check=True)
         parts = ctypes.CDLL(str(path))
     parts.hierarchy_new.restype = ctypes.c_void_p
     parts.hierarchy_access.restype = ctypes.c_bool
+    parts.engine_access.restype = ctypes.c_bool
+    parts.engine_init.restype = parts.engine_command.restype = ctypes.c_char_p
     return parts
 
 
@@ -48,3 +58,39 @@ class Hierarchy:
         targets = (ctypes.c_int * MAX_WORLDS)(*(-1 if core is None else core for core in cores))
         library().hierarchy_dma(self.pointer, ctypes.c_uint64(line), targets, outcome)
         return self._events(outcome)
+
+
+class Access(ctypes.Structure):
+    _fields_ = (("outcome", Outcome), ("kind", ctypes.c_int))
+
+
+class Engine:
+    """The engine over 1 MiB of RAM, on four cores with an LLC each. There is one at a time."""
+
+    def __init__(self):
+        assert library().engine_init((ctypes.c_uint * 9)(4, 1, 8, 2, 0, 0, 256, 8, 0)) is None
+        self.ram = mmap.mmap(-1, 1 << 20)
+        self.tell("forget")
+        self.tell("thaw")
+        self.tell("ram", 0, len(self.ram), ctypes.addressof(ctypes.c_char.from_buffer(self.ram)), 0)
+        library().engine_start()
+
+    def tell(self, verb, *numbers):
+        """The reply's lines, split into words."""
+        libc = ctypes.CDLL(None)
+        libc.fopen.restype = ctypes.c_void_p
+        command = " ".join([verb, *(f"{number:x}" for number in numbers)])
+        with tempfile.NamedTemporaryFile("r") as reply:
+            stream = ctypes.c_void_p(libc.fopen(reply.name.encode(), b"w"))
+            error = library().engine_command(command.encode(), stream)
+            libc.fclose(stream)
+            if error:
+                raise ValueError(error.decode())
+            return [line.split() for line in reply]
+
+    def access(self, core, address, store=False):
+        """The kind of access, or None for a hit in L1."""
+        access = Access()
+        line = ctypes.c_uint64(address // 64)
+        missed = library().engine_access(core, line, store, ctypes.byref(access))
+        return access.kind if missed else None

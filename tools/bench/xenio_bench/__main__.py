@@ -1,4 +1,4 @@
-"""`make demo` and `make bench`."""
+"""`make demo`, `make bench` and `make dca`."""
 
 import argparse
 import json
@@ -9,11 +9,13 @@ import time
 from collections.abc import Sequence
 
 from xenio_build.config import BUILD
-from xenio_build.steps import say, write_if_changed
+from xenio_build.steps import BuildError, say, write_if_changed
 from xenio_lab import LabError, Options
 from xenio_lab.options import SCHEDULERS
+from xenio_meter import MeterError, machine
 
 from . import demo
+from .dca import study
 from .results import FORMAT_VERSION, LEGEND, Comparison
 from .scenarios import DEFAULT, SCENARIOS
 
@@ -28,10 +30,10 @@ def _chosen(variable: str, choices: Sequence[str]) -> list[str]:
     return names
 
 
-def _pairs() -> int:
-    text = os.environ.get("PAIRS") or str(PAIRS)
+def _count(variable: str, default: int) -> int:
+    text = os.environ.get(variable) or str(default)
     if not text.isdecimal() or not int(text):
-        raise LabError(f"PAIRS={text} is not a number above 0")
+        raise LabError(f"{variable}={text} is not a number above 0")
     return int(text)
 
 
@@ -44,7 +46,7 @@ def _bench() -> None:
     everything = _chosen("FULL", ("0", "1")) == ["1"]
     named = [each for each in SCENARIOS if each.name in names]
     schedulers = _chosen("SCHED", SCHEDULERS)
-    pairs = _pairs()
+    pairs = _count("PAIRS", PAIRS)
     stem = BUILD / "bench" / time.strftime("%Y%m%d-%H%M%S")
     results: list[Comparison] = []
     report = ""
@@ -60,14 +62,27 @@ def _bench() -> None:
     say(f"this report is {stem}.txt, and each run's figures are in {stem.name}.json")
 
 
+def _dca() -> None:
+    everything = _chosen("FULL", ("0", "1")) == ["1"]
+    study.run(
+        machines=os.environ.get("MACHINES", "").replace(",", " ").split() or machine.shipped(),
+        schedulers=_chosen("SCHED", SCHEDULERS) or (SCHEDULERS if everything else [Options.sched]),
+        parts=_chosen("ONLY", study.PARTS) or study.PARTS,
+        runs=_count("RUNS", study.FULL_RUNS if everything else study.RUNS),
+    )
+
+
+COMMANDS = {"demo": _demo, "run": _bench, "dca": _dca}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="xenio_bench", description=__doc__)
-    parser.add_argument("command", choices=("demo", "run"))
-    command = _demo if parser.parse_args().command == "demo" else _bench
+    parser.add_argument("command", choices=COMMANDS)
+    command = COMMANDS[parser.parse_args().command]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         command()
-    except LabError as error:
+    except (BuildError, LabError, MeterError) as error:
         say(str(error))
         return 1
     except KeyboardInterrupt:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -35,13 +35,16 @@ class DcaReport:
     def __init__(
         self,
         reading: Reading,
-        counts: Counts,
+        sites: Iterable[tuple[Owner, int, Counts]],
         names: Mapping[Owner, str],
         symbol_of: Callable[[Owner, int], Symbol],
     ):
         self.machine = reading.machine
         self._reading = reading
-        self._instructions = counts.instructions - counts.spinning
+        self._instructions = dict.fromkeys(PARTS, 0)
+        for owner, virtual, counts in sites:
+            part = _part(owner, symbol_of(owner, virtual))
+            self._instructions[part] += counts.instructions - counts.spinning
         self._numbers = {name: number for number, name in enumerate(reading.policies)}
         self._domains = {name: owner for owner, name in names.items() if isinstance(owner, int)}
         self._packets = Counter(each.domid for each in reading.timeline if isinstance(each, Packet))
@@ -80,11 +83,12 @@ class DcaReport:
             if key[0] == number and part in (None, key[1]) and access in (None, key[2])
         )
 
-    def cycles(self, policy: str, late_prefetch: bool = False) -> int:
+    def cycles(self, policy: str, part: str | None = None, late_prefetch: bool = False) -> int:
         """Spinning is left out. With `late_prefetch`, each prefetched line costs a full miss."""
-        events = self.events(policy)
+        events = self.events(policy, part)
         late = Events(memory=events.prefetched if late_prefetch else 0)
-        return self._instructions // self.machine.issue + added([events, late]).stalls(self.machine)
+        instructions = sum(self._instructions[each] for each in ([part] if part else PARTS))
+        return instructions // self.machine.issue + added([events, late]).stalls(self.machine)
 
     def written_back(self, policy: str) -> int:
         return self.events(policy).written_back + self._reading.policies[policy]
@@ -98,8 +102,8 @@ class DcaReport:
 
     def _policy_json(self, policy: str) -> dict[str, Any]:
         return {
-            "cycles": self.cycles(policy),
-            "cycles_late_prefetch": self.cycles(policy, late_prefetch=True),
+            "cycles": {part: self.cycles(policy, part) for part in PARTS},
+            "cycles_late_prefetch": {part: self.cycles(policy, part, True) for part in PARTS},
             "written_back": self.written_back(policy),
             "events": {
                 part: {
@@ -127,7 +131,7 @@ class DcaReport:
 
     def summary(self) -> str:
         if not (packets := self.packets()):
-            return f"The NIC received nothing, so there is no DCA to compare on {self.machine.name}."
+            return "The NIC received nothing, so there is no DCA to compare."
         guests = [name for name, domid in self._domains.items() if domid]
         table = [("Policy", "NIC's lines", "domain copy", "user copy", "cycles", "in its core")]
         for policy in self.policies:
@@ -144,5 +148,5 @@ class DcaReport:
         return (
             f"{align(table)}\n\n"
             f"Modelled on {self.machine.name}, for each of {packets:,} packets: misses on the\n"
-            "NIC's lines and in the two copies, and cycles. The share is of running guests' packets."
+            "NIC's lines and in the two copies, and cycles. The share is of running guests'."
         )

@@ -47,7 +47,9 @@ class QemuMemory:
 
     def regions(self) -> list[Region]:
         """The main RAM. The plugin API numbers it from 0, without the hole below 4 GiB."""
-        found = re.search(r"^ *pc\.ram +\S+ \S+ +0x0+ +(\w+)", self._qmp.human("info ramblock"), re.M)
+        found = re.search(
+            r"^ *pc\.ram +\S+ \S+ +0x0+ +(\w+)", self._qmp.human("info ramblock"), re.M
+        )
         if not found:
             raise MeterError("the full model needs the machine's RAM in one block, so no NUMA")
         base, size = self._host_address(0), int(found[1], 16)

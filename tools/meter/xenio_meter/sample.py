@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .counts import Counts, total
+from .counts import Counts
 from .dca import DcaReport
 from .engine import Reading
 from .report import Report
@@ -47,9 +47,7 @@ class Sample:
         for site in self.sites:
             rows[owners[site.owner]][symbol_of(site.owner, site.virtual)] += site.counts
         with_modules = {owners[domid] for domid in kallsyms if domid in owners}
-        dca = None
-        if self.reading:
-            dca = DcaReport(self.reading, total(site.counts for site in self.sites), owners, symbol_of)
+        dca = DcaReport(self.reading, self.sites, owners, symbol_of) if self.reading else None
         return Report(rows, with_modules, self.llc_of_cpu, dca)
 
     def _name_owners(self, names: Mapping[int, str]) -> dict[Owner, str]:

@@ -1,0 +1,42 @@
+"""Virtualization-aware DCA follows a real guest, through the map that Xen really publishes."""
+
+import pytest
+
+from xenio_bench import workloads
+from xenio_meter.events import Access
+
+TABLE_7_4 = {"meter": True, "model": "table-7.4", "llcs": 4, "cores": 1}
+
+
+def stream(host, web):
+    host.meter.start()
+    frames = workloads.tcp_in(host, [web], "-t 3")
+    return frames, host.meter.stop().dca
+
+
+def in_its_core(dca, policy):
+    landed = dca.landed(policy, "web")
+    assert sum(landed.values()) > 100, "too few packets came while the guest ran"
+    return landed["core"] / sum(landed.values())
+
+
+@pytest.mark.parametrize("host", [TABLE_7_4], indirect=True)
+def test_packets_follow_the_guest_unless_the_map_is_frozen(host, guest):
+    web = guest("web")
+    host.succeed("xl vcpu-pin 0 all 0-1; xl vcpu-pin web 0 2")
+    with host.meter.frozen_map():
+        host.succeed("xl vcpu-pin web 0 3")
+        _, frozen = stream(host, web)
+    assert in_its_core(frozen, "aware") < 0.05
+
+    frames, live = stream(host, web)
+    assert in_its_core(live, "aware") >= 0.95
+    assert in_its_core(live, "conventional") < 0.05
+
+    # The engine saw every frame, and the lines that it marked are those that Xen then copied.
+    stored = live.to_json()
+    assert (live.packets("web") >= frames, stored["unreadable"]) == (True, 0)
+    copied = live.events("none", "domain_copy", Access.NIC_READ)
+    assert copied.misses + copied.prefetched > 0.8 * frames * workloads.TCP_FRAME_BYTES / 64
+    assert live.events("none", "user_copy").remote > frames / 4
+    host.succeed("xl vcpu-pin 0 all all; xl vcpu-pin web 0 all")

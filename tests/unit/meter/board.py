@@ -1,0 +1,80 @@
+"""Runs a bare-metal program in a real QEMU, with the plugin."""
+
+import subprocess
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from xenio_build import plugin
+from xenio_build.steps import building
+from xenio_meter import Counts
+from xenio_meter.probe import Probe
+from xenio_meter.symbols import SymbolTable
+
+RUNTIME = Path(__file__).parent / "runtime.s"
+QEMU = "qemu-system-x86_64 -nodefaults -display none -machine q35 -m 64 -S".split()
+
+
+class Board:
+    """A paused machine that will run one program."""
+
+    def __init__(self, program: str, directory: Path, llcs: Sequence[int]):
+        self.probe = Probe(built_plugin(), directory, llcs)
+        self.directory = directory
+        self.symbols = assemble(program, directory)
+        self.process: subprocess.Popen[bytes]
+        self._cpus = len(llcs)
+
+    @contextmanager
+    def powered(
+        self, tcg: str = "", options: Sequence[str] = (), more: Sequence[str] = ()
+    ) -> Iterator["Board"]:
+        """`options` are for the plugin, and `more` for QEMU."""
+        command = [*QEMU, "-accel", f"tcg,thread=multi{tcg}", "-smp", str(self._cpus), *more]
+        command += ["-bios", "bios", "-debugcon", "file:finished"]
+        command += self.probe.qemu_arguments(*options)
+        with subprocess.Popen(command, cwd=self.directory) as self.process, closing(self.probe):
+            try:
+                yield self
+            finally:
+                self.process.kill()
+
+    def wait(self, finishes: int = 1) -> None:
+        deadline = time.monotonic() + 30
+        while (self.directory / "finished").stat().st_size < finishes:
+            assert self.process.poll() is None, "QEMU ended"
+            assert time.monotonic() < deadline, "the program did not finish"
+            time.sleep(0.005)
+
+    def stop(self) -> dict[str, Counts]:
+        parts: dict[str, Counts] = defaultdict(Counts)
+        with self.probe.stop() as blocks:
+            for block in blocks:
+                symbol = self.symbols.find(block.virtual)
+                parts[symbol.name if symbol else "elsewhere"] += block.counts
+        return dict(parts)
+
+    def measure(self, finishes: int = 1) -> dict[str, Counts]:
+        self.probe.start()
+        self.wait(finishes)
+        return self.stop()
+
+
+def assemble(program: str, directory: Path) -> SymbolTable:
+    (directory / "program.s").write_text(program + "\n")
+    link = "ld -m elf_i386 -Ttext=0xffff0000 -e 0 -o bios.elf bios.o"
+    for command in (
+        ["as", "--32", "-o", "bios.o", str(RUNTIME)],
+        link.split(),
+        "objcopy -O binary -j .text bios.elf bios".split(),
+    ):
+        subprocess.run(command, cwd=directory, check=True)
+    listing = subprocess.check_output(["nm", "bios.elf"], cwd=directory, text=True)
+    return SymbolTable(listing, "the program")
+
+
+def built_plugin() -> Path:
+    with building():
+        return plugin.build()

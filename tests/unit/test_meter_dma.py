@@ -1,0 +1,73 @@
+"""The full model in a real QEMU, whose virtio NIC receives frames for a bare-metal program."""
+
+import socket
+import tempfile
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from meter.board import RUNTIME, Board
+from xenio_meter import Wiring, landing, machine
+from xenio_meter.engine import Engine, plugin_options
+from xenio_meter.events import Access, Events, added
+from xenio_meter.landing import Landing
+from xenio_meter.memory import QemuMemory
+
+MACHINE = replace(machine.load("table-7.4"), cores=2, prefetch=0)
+WIRING = Wiring(range(0x30000, 0x31000), {"00:16:3e:00:00:0a": 5})
+# With virtio's header of 10 bytes, it fills ten lines.
+FRAME = bytes.fromhex("00163e00000a").ljust(630, b"\1")
+NIC = "virtio-net-pci,netdev=wire,addr=2,disable-modern=on,romfile="
+
+
+def receive(frozen):
+    """Run nic.s. Returns its symbols, and the model's reading of the last eight frames."""
+    with tempfile.TemporaryDirectory() as name, socket.socket(socket.AF_UNIX) as wire:
+        board = Board(RUNTIME.with_name("nic.s").read_text(), Path(name), [0, 1])
+        second, switch = map(board.symbols.address, ("second", "switch"))
+        options = plugin_options(MACHINE, range(second, switch + 1), switch)
+        netdev = "stream,id=wire,server=on,addr.type=unix,addr.path=wire"
+        with board.powered(options=options, more=["-netdev", netdev, "-device", NIC]):
+            probe, engine = board.probe, Engine(board.probe, MACHINE)
+            probe.start()
+            board.wait(1)
+            with probe.paused():
+                engine.program(QemuMemory(probe.qmp, board.directory / "page"), WIRING)
+                engine.freeze_map(frozen)
+            wire.connect(f"{name}/wire")
+            wire.sendall(len(FRAME).to_bytes(4) + FRAME)
+            board.wait(2)
+            probe.start()
+            wire.sendall((len(FRAME).to_bytes(4) + FRAME) * 8)
+            board.wait(3)
+            with probe.stop() as blocks:
+                in_guest = {block.host for block in blocks if block.virtual < second}
+                return board.symbols, engine.read(lambda _, host: 5 if host in in_guest else "xen")
+
+
+def test_each_policy_pays_for_where_it_put_the_frames():
+    symbols, reading = receive(frozen=False)
+    assert (reading.nic_lines, reading.unreadable) == (80, 0)
+    reads = defaultdict(list)
+    for tally in reading.tallies:
+        if tally.access == Access.NIC_READ:
+            policy = list(reading.policies)[tally.policy]
+            reads[policy, symbols.find(tally.virtual).name].append(tally.events)
+    near, far = Events(llc=40), Events(remote=40, written_back=40)
+    expected = {
+        "none": (Events(memory=40), Events(memory=40)),
+        "conventional": (near, far),
+        "aware": (far, near),
+    }
+    for policy, events in expected.items():
+        assert (added(reads[policy, "driver_reads"]), added(reads[policy, "guest_reads"])) == events
+
+
+@pytest.mark.parametrize(("frozen", "place"), [(False, "core"), (True, "elsewhere")])
+def test_a_frozen_map_misses_a_guest_that_moved(frozen, place):
+    _, reading = receive(frozen)
+    scores = landing.score(reading.timeline, MACHINE.llc_of_cpu)
+    aware = list(reading.policies).index("aware")
+    assert sum(scores[Landing(5, aware, state, place)] for state in landing.STATES) == 8
