@@ -25,7 +25,7 @@
 
 .macro read_frames first
         .irp n, 0, 1, 2, 3
-        sweep read, DATA + 0x1000 * (\first + \n), 10
+        sweep read, "DATA + 0x1000 * (\first + \n)", 10
         .endr
 .endm
 

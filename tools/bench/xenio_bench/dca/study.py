@@ -98,6 +98,8 @@ def _on_host(options: Options, parts: Sequence[str], runs: int) -> Iterator[tupl
     with Host(options) as host:
         guest = host.guest(GUEST)
         web.serve(guest)
+        # With co-scheduling off, steering would do its job.
+        host.succeed("xenio set steer=off")
         host.meter.start()
         for workload in (name for name in WORKLOADS if name in parts):
             yield from (("results", each) for each in _compared(host, guest, workload, runs))
