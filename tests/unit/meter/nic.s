@@ -57,10 +57,10 @@ second: configure 0x10, PORTS
         movl $5 << 16, ROW + 4
         out %al, $0xe9
 
-        await USED, 1 << 16
+        await USED + 2, 1                       # the index, and a zero after it
         movw $0, ROW
         out %al, $0xe9
-        await USED, 9 << 16
+        await USED + 2, 9
         part driver_reads
         read_frames 1
         movl $1, GO
