@@ -6,6 +6,8 @@ import struct
 import pytest
 
 from meter.native import Engine
+from xenio_build import plugin
+from xenio_build.config import ROOT
 from xenio_meter.events import Access
 
 MAP, MAP_BYTES, INDEX, ROWS = 0x10000, 0x1000, 0x40, 0x400
@@ -78,6 +80,16 @@ def test_each_policy_chooses_its_own_core(engine):
     queue.receive()
     cores, _, _ = outcome(engine)
     assert (cores["none"], cores["conventional"], cores["aware"]) == ([-1], [1], [3])
+
+
+def test_the_manuals_policy_needs_only_its_file(tmp_path):
+    example = (ROOT / "docs/dca.md").read_text().partition("```c\n")[2].partition("```")[0]
+    (tmp_path / "first.c").write_text(example)
+    engine = Engine(tmp_path / "first.c", f"-I{plugin.SOURCE / 'policies'}")
+    queue = Queue(engine)
+    engine.access(1, queue.ring)
+    queue.receive()
+    assert outcome(engine)[0] == {"none": [-1], "conventional": [1], "aware": [1], "first": [0]}
 
 
 def test_each_queue_has_its_own_interrupt_core(engine):

@@ -15,8 +15,9 @@ Outcome = ctypes.c_uint8 * len(EVENTS) * MAX_WORLDS
 
 
 @cache
-def library():
-    sources = sorted(plugin.SOURCE.glob("*/*.c"))
+def library(*more):
+    """`more` are further arguments for the compiler."""
+    sources = [*sorted(plugin.SOURCE.glob("*/*.c")), *more]
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "parts.so")
         command = [
@@ -67,13 +68,14 @@ class Access(ctypes.Structure):
 class Engine:
     """The engine over 1 MiB of RAM, on four cores with an LLC each. There is one at a time."""
 
-    def __init__(self):
-        assert library().engine_init((ctypes.c_uint * 9)(4, 1, 8, 2, 0, 0, 256, 8, 0)) is None
+    def __init__(self, *more):
+        self._parts = library(*more)
+        assert self._parts.engine_init((ctypes.c_uint * 9)(4, 1, 8, 2, 0, 0, 256, 8, 0)) is None
         self.ram = mmap.mmap(-1, 1 << 20)
         self.tell("forget")
         self.tell("thaw")
         self.tell("ram", 0, len(self.ram), ctypes.addressof(ctypes.c_char.from_buffer(self.ram)), 0)
-        library().engine_start()
+        self._parts.engine_start()
 
     def tell(self, verb, *numbers):
         """The reply's lines, split into words."""
@@ -82,7 +84,7 @@ class Engine:
         command = " ".join([verb, *(f"{number:x}" for number in numbers)])
         with tempfile.NamedTemporaryFile("r") as reply:
             stream = ctypes.c_void_p(libc.fopen(reply.name.encode(), b"w"))
-            error = library().engine_command(command.encode(), stream)
+            error = self._parts.engine_command(command.encode(), stream)
             libc.fclose(stream)
             if error:
                 raise ValueError(error.decode())
@@ -92,5 +94,5 @@ class Engine:
         """The kind of access, or None for a hit in L1."""
         access = Access()
         line = ctypes.c_uint64(address // 64)
-        missed = library().engine_access(core, line, store, ctypes.byref(access))
+        missed = self._parts.engine_access(core, line, store, ctypes.byref(access))
         return access.kind if missed else None
