@@ -10,7 +10,9 @@ from .steps import BuildError, Step, digest, fresh_directory, query
 SOURCE = ROOT / "tools/meter/plugin"
 MAP_HEADER = ROOT / "xen/include/public/xenio-map.h"
 HOME = BUILD / "meter"
-FLAGS = "-std=gnu11 -O2 -g -Wall -Wextra -Werror -fPIC -fvisibility=hidden -pthread -shared".split()
+FLAGS = (
+    "-std=gnu11 -O2 -flto -g -Wall -Wextra -Werror -fPIC -fvisibility=hidden -pthread -shared"
+).split()
 
 
 def _upstream(version: str) -> str:

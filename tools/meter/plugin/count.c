@@ -9,6 +9,7 @@
 #include "blocks.h"
 #include "count.h"
 #include "full.h"
+#include "physical.h"
 #include "spin.h"
 
 #define NO_LINE UINT64_MAX
@@ -21,6 +22,7 @@ struct cpu {
     bool last_was_store;
     struct counts *blocks;
     struct spin spin;
+    struct physical physical;
 } __attribute__((aligned(128)));
 
 static struct cpu cpus[MAX_CPUS];
@@ -79,7 +81,6 @@ static void touch(struct cpu *cpu, qemu_plugin_meminfo_t info, uint64_t vaddr,
 {
     struct qemu_plugin_hwaddr *where;
     enum cache_result result;
-    uint64_t line;
 
     /*
      * Mappings do not change inside a block.  So a repeat of its latest access
@@ -96,11 +97,15 @@ static void touch(struct cpu *cpu, qemu_plugin_meminfo_t info, uint64_t vaddr,
     if (!where || qemu_plugin_hwaddr_is_io(where)) {
         return;
     }
-    line = qemu_plugin_hwaddr_phys_addr(where) >> CACHE_LINE_SHIFT;
     if (full_enabled) {
-        full_access(cpu - cpus, cpu->block - cpu->blocks, line, store);
+        full_access(cpu - cpus, cpu->block - cpu->blocks,
+                    physical_address(&cpu->physical, where) >> CACHE_LINE_SHIFT,
+                    store);
+        return;
     }
-    result = cache_access(cache, cpu->llc, line, store);
+    result = cache_access(cache, cpu->llc,
+                          qemu_plugin_hwaddr_phys_addr(where) >> CACHE_LINE_SHIFT,
+                          store);
     if (result != CACHE_HIT) {
         cpu->block->misses++;
         cpu->block->cross_llc += result == CACHE_MISS_REMOTE;
@@ -152,7 +157,7 @@ void count_instrument(qemu_plugin_id_t id, struct qemu_plugin_tb *tb)
         if (is_pause(insn)) {
             qemu_plugin_register_vcpu_insn_exec_cb(insn, on_pause, flags, haddr);
         }
-        if (cache) {
+        if (cache || full_enabled) {
             qemu_plugin_register_vcpu_mem_cb(insn, on_access, flags,
                                              QEMU_PLUGIN_MEM_RW, NULL);
         }

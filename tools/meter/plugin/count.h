@@ -13,7 +13,7 @@
 
 #define MAX_CPUS 256
 
-/* With no @model it only counts instructions.  Returns false when out of memory. */
+/* @model may be NULL.  Returns false when out of memory. */
 bool count_init(unsigned cpus, const unsigned *llc_of_cpu, struct cache *model);
 
 /* QEMU's translation callback. */

@@ -30,7 +30,7 @@ QEMU_PLUGIN_EXPORT int qemu_plugin_install(qemu_plugin_id_t id,
                     options.cpus, info->system.max_vcpus);
     }
 
-    if ((!options.no_caches &&
+    if ((!options.no_caches && !options.shape.cores &&
          !(cache = cache_new(options.llcs, options.sets, options.ways))) ||
         !count_init(options.cpus, options.llc_of_cpu, cache)) {
         return fail("out of memory");

@@ -6,11 +6,11 @@
  *   llcs=0:0:1:1    the LLC of each CPU
  *   sets=N, ways=N  the shape of each LLC in the default model
  *
- * This leaves memory accesses alone, and only counts instructions:
+ * This turns the default model off, and only counts instructions:
  *
  *   caches=off
  *
- * These add the full model, in which l2= and prefetch= may be left out:
+ * These put the full model in its place.  l2= and prefetch= may be left out:
  *
  *   l1=SETS:WAYS, l2=SETS:WAYS, llc=SETS:WAYS
  *   prefetch=DEGREE

@@ -131,7 +131,12 @@ static enum event fetch(const struct hierarchy *h, struct world *world,
         return FROM_L2;
     }
     in_llc = level_find(&world->llc, r->llc, r->line, false);
-    snoop_world(h, world, r, &copies);
+    /* While this LLC has the line, no other has it dirty. */
+    if (r->store || !in_llc) {
+        snoop_world(h, world, r, &copies);
+    } else if (h->shape.l2.sets) {
+        snoop(h, &world->l2, r, &copies);
+    }
     /* A store takes dirty data with it, into its own L1. */
     events[WRITTEN_BACK] += !r->store && copies.far & ENTRY_DIRTY;
     put_in_llc(world, r->llc, r->line, !r->store && copies.near & ENTRY_DIRTY,

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <emmintrin.h>
 #include <stdlib.h>
 
 #include "level.h"
+
+#define VECTOR 4    /* entries that one instruction compares */
 
 bool level_init(struct level *level, unsigned caches, struct geometry geometry)
 {
@@ -10,7 +13,7 @@ bool level_init(struct level *level, unsigned caches, struct geometry geometry)
     level->caches = caches;
     level->ways = geometry.ways;
     level->set_bits = __builtin_ctz(geometry.sets);
-    level->entries = calloc(size, sizeof(*level->entries));
+    level->entries = calloc(size + VECTOR, sizeof(*level->entries));
     level->order = malloc(size);
     if (!level->entries || !level->order) {
         return false;
@@ -19,6 +22,22 @@ bool level_init(struct level *level, unsigned caches, struct geometry geometry)
         level->order[i] = i % geometry.ways;
     }
     return true;
+}
+
+/* Most snoops find nothing, and this says so quickly.  It may read too far. */
+static bool may_hold(const struct level *level, unsigned first, unsigned end,
+                     uint64_t line)
+{
+    const uint32_t *entries = level_set(level, first, line);
+    __m128i wanted = _mm_set1_epi32(level_key(level, line) | ENTRY_DIRTY);
+    __m128i dirty = _mm_set1_epi32(ENTRY_DIRTY), found = _mm_setzero_si128();
+
+    for (unsigned i = 0; i < (end - first) * level->ways; i += VECTOR) {
+        __m128i some = _mm_loadu_si128((const __m128i *)&entries[i]);
+
+        found |= _mm_cmpeq_epi32(some | dirty, wanted);
+    }
+    return _mm_movemask_epi8(found);
 }
 
 uint64_t level_put(struct level *level, unsigned cache, uint64_t line,
@@ -62,6 +81,9 @@ unsigned level_snoop(struct level *level, unsigned first, unsigned end,
     uint32_t key = level_key(level, line);
     unsigned count = (end - first) * level->ways, found = 0;
 
+    if (!may_hold(level, first, end, line)) {
+        return 0;
+    }
     for (unsigned i = 0; i < count; i++) {
         if ((entries[i] & ~ENTRY_DIRTY) == key) {
             found |= entries[i] & (ENTRY_VALID | ENTRY_DIRTY);
