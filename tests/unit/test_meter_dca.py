@@ -32,7 +32,8 @@ READING = Reading(
 
 
 def report(reading=READING):
-    sample = Sample([Site("xen", SCHEDULE, Counts(5000, 1000))], XEN, ZEN.llc_of_cpu, reading)
+    sites = [Site("xen", SCHEDULE, Counts(5000, 1000))]
+    sample = Sample(sites, XEN, ZEN.llc_of_cpu, reading, default_model=not reading)
     return sample.report({1: "web"}, {0: LINUX, 1: LINUX})
 
 
@@ -77,6 +78,8 @@ def test_json_and_summary():
     assert places == {"none": "memory", "conventional": "elsewhere", "aware": "core"}
     rows = [line.split() for line in report().summary().splitlines()]
     assert ["aware", "0.00", "0.00", "0.00", "584", "100.0%"] in rows
+    assert report().to_json()["model"]["off"]
+    assert "default cache model is off" in report().summary()
     assert "received nothing" in report(Reading(ZEN)).summary()
 
 

@@ -97,12 +97,10 @@ def test_misses_of_two_sweeps(boot: Boot, lines: int, stride: int, again: int) -
     assert parts["again"].misses == again
 
 
-@pytest.mark.parametrize(
-    ("options", "misses"), [(["caches=off"], 0), (["l1=2:2", "llc=4:2", "xen=1:2:1"], 100)]
-)
-def test_other_models_count_the_same(boot: Boot, options: list[str], misses: int) -> None:
+@pytest.mark.parametrize("options", [["caches=off"], ["l1=2:2", "llc=4:2", "xen=1:2:1"]])
+def test_other_models_count_the_same_instructions(boot: Boot, options: list[str]) -> None:
     parts = boot("main: sweep read, DATA, 100; finish", options=options).measure()
-    assert parts["main"] == Counts(2 + 3 * 100 + 2, misses=misses)
+    assert parts["main"] == Counts(2 + 3 * 100 + 2)
 
 
 def test_what_an_access_touches(boot: Boot) -> None:

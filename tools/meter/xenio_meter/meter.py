@@ -22,7 +22,7 @@ class Meter:
     `directory` is private to this machine, and takes the sockets. `llc_of_cpu`
     has an LLC's number for each of QEMU's CPUs. `xen_symbols` is the xen-syms
     of the hypervisor that will run. `model` is LLCS_ONLY; NO_CACHES, to count
-    instructions alone; or a machine's name or file, to add the full model.
+    instructions alone; or a machine's name or file, for the full model.
     """
 
     def __init__(
@@ -37,6 +37,7 @@ class Meter:
         self._image = XenImage.load(xen_symbols)
         self._scratch = directory / "meter.page"
         self._llc_of_cpu = tuple(llc_of_cpu)
+        self._default_model = model == LLCS_ONLY
         self._options = ["caches=off"] if model == NO_CACHES else []
         self._engine: Engine | None = None
         if model not in (LLCS_ONLY, NO_CACHES):
@@ -87,7 +88,7 @@ class Meter:
 
             sites = [Site(owner_of(virtual, host), virtual, n) for virtual, host, n in blocks]
             reading = self._engine.read(owner_of) if self._engine else None
-        return Sample(sites, self._image.symbols, self._llc_of_cpu, reading)
+        return Sample(sites, self._image.symbols, self._llc_of_cpu, reading, self._default_model)
 
     def close(self) -> None:
         self._probe.close()

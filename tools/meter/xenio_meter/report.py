@@ -20,7 +20,9 @@ class Report:
         with_modules: Collection[str],
         llc_of_cpu: Sequence[int],
         dca: DcaReport | None = None,
+        default_model: bool = True,
     ):
+        self._default_model = default_model
         self._dca = dca
         self._rows = rows
         self._with_modules = with_modules
@@ -61,6 +63,7 @@ class Report:
                 "ways": LLC_WAYS,
                 "line_bytes": LINE_BYTES,
                 "miss_cycles": MISS_CYCLES,
+                **({} if self._default_model else {"off": True}),
             },
             "total": self.total().to_json(),
             "owners": {owner: self.total(owner).to_json() for owner in self.owners},
@@ -85,13 +88,17 @@ class Report:
             table += [(), ("Symbol", *COLUMNS)]
             for owner, (name, module), counts in ranked:
                 table.append(row(f"{owner}: {name}" + (f" [{module}]" if module else ""), counts))
-        return (
-            f"{align(table)}\n\n"
-            "Counted: instructions, and the part of them spent spinning.\n"
+        modelled = (
             "Modelled: LLC misses, the part of them served by another LLC, and cycles\n"
             f"(instructions + {MISS_CYCLES} a miss). The share is of cycles.\n"
             f"LLCs: {len(set(self._llc_of_cpu))} of {LLC_BYTES >> 20} MiB, {LLC_WAYS}-way."
-        ) + (f"\n\n{self._dca.summary()}" if self._dca else "")
+        )
+        return (
+            f"{align(table)}\n\n"
+            "Counted: instructions, and the part of them spent spinning.\n"
+            + (modelled if self._default_model else "The default cache model is off: no misses.")
+            + (f"\n\n{self._dca.summary()}" if self._dca else "")
+        )
 
     def _ranked(self) -> list[tuple[str, Symbol, Counts]]:
         rows = [(owner, *row) for owner, symbols in self._rows.items() for row in symbols.items()]

@@ -30,6 +30,7 @@ class Sample:
     xen_symbols: SymbolTable
     llc_of_cpu: Sequence[int]
     reading: Reading | None = None
+    default_model: bool = True
 
     def report(self, names: Mapping[int, str], kallsyms: Mapping[int, str]) -> Report:
         """Both mappings go by domain id, and either may leave a domain out."""
@@ -48,7 +49,7 @@ class Sample:
             rows[owners[site.owner]][symbol_of(site.owner, site.virtual)] += site.counts
         with_modules = {owners[domid] for domid in kallsyms if domid in owners}
         dca = DcaReport(self.reading, self.sites, owners, symbol_of) if self.reading else None
-        return Report(rows, with_modules, self.llc_of_cpu, dca)
+        return Report(rows, with_modules, self.llc_of_cpu, dca, self.default_model)
 
     def _name_owners(self, names: Mapping[int, str]) -> dict[Owner, str]:
         seen = {site.owner for site in self.sites if isinstance(site.owner, int)}
