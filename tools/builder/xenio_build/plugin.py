@@ -11,7 +11,8 @@ SOURCE = ROOT / "tools/meter/plugin"
 MAP_HEADER = ROOT / "xen/include/public/xenio-map.h"
 HOME = BUILD / "meter"
 FLAGS = (
-    "-std=gnu11 -O2 -flto -g -Wall -Wextra -Werror -fPIC -fvisibility=hidden -pthread -shared"
+    "-std=gnu11 -O2 -flto -fno-plt -g -Wall -Wextra -Werror -fPIC -fvisibility=hidden -pthread "
+    "-shared"
 ).split()
 
 

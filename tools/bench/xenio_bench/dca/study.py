@@ -32,7 +32,7 @@ WORKLOADS: dict[str, Callable[[Host, Guest, int], object]] = {
     "web": web.browse,
 }
 TIMED: dict[str, Callable[[Host, Guest], object]] = {
-    "tcp": lambda host, guest: workloads.tcp_in(host, [guest], "-n 20M"),
+    "tcp": lambda host, guest: workloads.tcp_in(host, [guest]),
     "md5": lambda _, guest: guest.succeed("head -c 8000000 /dev/zero | md5sum", workloads.TIMEOUT),
 }
 PARTS = (*WORKLOADS, "frozen", "slowdown")

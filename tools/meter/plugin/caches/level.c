@@ -1,76 +1,53 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <emmintrin.h>
 #include <stdlib.h>
 
 #include "level.h"
 
-#define VECTOR 4    /* entries that one instruction compares */
-
 bool level_init(struct level *level, unsigned caches, struct geometry geometry)
 {
-    size_t size = (size_t)caches * geometry.sets * geometry.ways;
+    size_t sets = (size_t)caches * geometry.sets;
 
     level->caches = caches;
     level->ways = geometry.ways;
     level->set_bits = __builtin_ctz(geometry.sets);
-    level->entries = calloc(size + VECTOR, sizeof(*level->entries));
-    level->order = malloc(size);
-    if (!level->entries || !level->order) {
-        return false;
-    }
-    for (size_t i = 0; i < size; i++) {
-        level->order[i] = i % geometry.ways;
-    }
-    return true;
+    /* A comparison may read past the last entry. */
+    level->entries = calloc(sets * geometry.ways + LEVEL_VECTOR, sizeof(uint32_t));
+    level->times = calloc(sets * (geometry.ways + 1), sizeof(uint32_t));
+    return level->entries && level->times;
 }
 
-/* Most snoops find nothing, and this says so quickly.  It may read too far. */
-static bool may_hold(const struct level *level, unsigned first, unsigned end,
-                     uint64_t line)
+static unsigned oldest_way(const uint32_t *times, unsigned ways)
 {
-    const uint32_t *entries = level_set(level, first, line);
-    __m128i wanted = _mm_set1_epi32(level_key(level, line) | ENTRY_DIRTY);
-    __m128i dirty = _mm_set1_epi32(ENTRY_DIRTY), found = _mm_setzero_si128();
+    uint64_t oldest = 0;    /* an age, and below it its way */
 
-    for (unsigned i = 0; i < (end - first) * level->ways; i += VECTOR) {
-        __m128i some = _mm_loadu_si128((const __m128i *)&entries[i]);
+    for (unsigned way = 0; way < ways; way++) {
+        uint64_t each = (uint64_t)(times[ways] - times[way]) * LEVEL_MAX_WAYS + way;
 
-        found |= _mm_cmpeq_epi32(some | dirty, wanted);
+        oldest = each > oldest ? each : oldest;
     }
-    return _mm_movemask_epi8(found);
+    return oldest % LEVEL_MAX_WAYS;
 }
 
 uint64_t level_put(struct level *level, unsigned cache, uint64_t line,
                    bool dirty)
 {
     uint32_t *set = level_set(level, cache, line);
-    uint8_t *order = level_order(level, cache, line);
-    uint32_t key = level_key(level, line), old;
-    unsigned chosen = level->ways - 1;
+    uint32_t key = level_key(level, line);
+    unsigned way = level_way(level, set, key);
     uint64_t victim = NO_VICTIM;
 
     /* Its own entry; or else an empty one; or else the oldest. */
-    for (unsigned age = 0; age < level->ways; age++) {
-        uint32_t entry = set[order[age]];
-
-        if ((entry & ~ENTRY_DIRTY) == key) {
-            chosen = age;
-            break;
-        }
-        if (!entry) {
-            chosen = age;
+    if (way < level->ways) {
+        key = set[way];
+    } else if ((way = level_way(level, set, 0)) == level->ways) {
+        way = oldest_way(level_times(level, cache, line), level->ways);
+        if (set[way] & ENTRY_DIRTY) {
+            victim = (uint64_t)(set[way] >> ENTRY_TAG_SHIFT) << level->set_bits |
+                     level_index(level, line);
         }
     }
-    old = set[order[chosen]];
-    if ((old & ~ENTRY_DIRTY) == key) {
-        key = old;
-    } else if (old & ENTRY_DIRTY) {
-        victim = (uint64_t)(old >> ENTRY_TAG_SHIFT) << level->set_bits |
-                 level_index(level, line);
-    }
-    __atomic_store_n(&set[order[chosen]], dirty ? key | ENTRY_DIRTY : key,
-                     __ATOMIC_RELAXED);
-    level_promote(order, chosen);
+    __atomic_store_n(&set[way], dirty ? key | ENTRY_DIRTY : key, __ATOMIC_RELAXED);
+    level_use(level, cache, line, way);
     return victim;
 }
 
@@ -81,13 +58,14 @@ unsigned level_snoop(struct level *level, unsigned first, unsigned end,
     uint32_t key = level_key(level, line);
     unsigned count = (end - first) * level->ways, found = 0;
 
-    if (!may_hold(level, first, end, line)) {
-        return 0;
-    }
-    for (unsigned i = 0; i < count; i++) {
-        if ((entries[i] & ~ENTRY_DIRTY) == key) {
-            found |= entries[i] & (ENTRY_VALID | ENTRY_DIRTY);
-            __atomic_store_n(&entries[i], remove ? 0 : key, __ATOMIC_RELAXED);
+    for (unsigned base = 0; base < count; base += LEVEL_VECTOR) {
+        unsigned matches = level_compare(entries + base, key);
+
+        for (unsigned i = base; matches && i < count; i++, matches >>= 1) {
+            if (matches & 1) {
+                found |= entries[i] & (ENTRY_VALID | ENTRY_DIRTY);
+                __atomic_store_n(&entries[i], remove ? 0 : key, __ATOMIC_RELAXED);
+            }
         }
     }
     return found;

@@ -9,11 +9,13 @@
 #ifndef METER_LEVEL_H
 #define METER_LEVEL_H
 
+#include <emmintrin.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define LEVEL_MAX_WAYS 64
+#define LEVEL_VECTOR   4        /* entries that one instruction compares */
 
 /* An entry is zero when empty. */
 #define ENTRY_VALID     1u
@@ -30,7 +32,7 @@ struct geometry {
 struct level {
     unsigned caches, ways, set_bits;
     uint32_t *entries;          /* by set, cache and way: a snoop is one sweep */
-    uint8_t *order;             /* by cache and set: ways, the newest first */
+    uint32_t *times;            /* by cache and set: see level_times() */
 };
 
 /* Returns false when out of memory. */
@@ -67,24 +69,45 @@ static inline uint32_t *level_set(const struct level *level, unsigned cache,
            (level_index(level, line) * level->caches + cache) * level->ways;
 }
 
-static inline uint8_t *level_order(const struct level *level, unsigned cache,
-                                   uint64_t line)
+/* When each way was last used, and then the set's clock, which may wrap. */
+static inline uint32_t *level_times(const struct level *level, unsigned cache,
+                                    uint64_t line)
 {
     size_t set = ((size_t)cache << level->set_bits) + level_index(level, line);
 
-    return level->order + set * level->ways;
+    return level->times + set * (level->ways + 1);
 }
 
-static inline void level_promote(uint8_t *order, unsigned age)
+static inline void level_use(struct level *level, unsigned cache, uint64_t line,
+                             unsigned way)
 {
-    uint8_t moved = order[age];
+    uint32_t *times = level_times(level, cache, line);
 
-    for (unsigned i = 0; i <= age; i++) {
-        uint8_t next = order[i];
+    times[way] = ++times[level->ways];
+}
 
-        order[i] = moved;
-        moved = next;
+/* A bit for each of the next LEVEL_VECTOR entries that has @key, dirty or not. */
+static inline unsigned level_compare(const uint32_t *entries, uint32_t key)
+{
+    __m128i some = _mm_loadu_si128((const __m128i *)entries);
+    __m128i equal = _mm_cmpeq_epi32(some | _mm_set1_epi32(ENTRY_DIRTY),
+                                    _mm_set1_epi32(key | ENTRY_DIRTY));
+
+    return _mm_movemask_ps(_mm_castsi128_ps(equal));
+}
+
+/* The first way that has @key, or level->ways.  No branch depends on which. */
+static inline unsigned level_way(const struct level *level, const uint32_t *set,
+                                 uint32_t key)
+{
+    uint64_t found = 0;
+    unsigned way;
+
+    for (way = 0; way < level->ways; way += LEVEL_VECTOR) {
+        found |= (uint64_t)level_compare(set + way, key) << way;
     }
+    way = found ? __builtin_ctzll(found) : LEVEL_MAX_WAYS;
+    return way < level->ways ? way : level->ways;
 }
 
 /* The entry of @line, or zero.  With @use, a line that is found is the newest. */
@@ -92,20 +115,15 @@ static inline uint32_t level_find(struct level *level, unsigned cache,
                                   uint64_t line, bool use)
 {
     const uint32_t *set = level_set(level, cache, line);
-    uint8_t *order = level_order(level, cache, line);
-    uint32_t key = level_key(level, line);
+    unsigned way = level_way(level, set, level_key(level, line));
 
-    for (unsigned age = 0; age < level->ways; age++) {
-        uint32_t entry = __atomic_load_n(&set[order[age]], __ATOMIC_RELAXED);
-
-        if ((entry & ~ENTRY_DIRTY) == key) {
-            if (use && age) {
-                level_promote(order, age);
-            }
-            return entry;
-        }
+    if (way == level->ways) {
+        return 0;
     }
-    return 0;
+    if (use) {
+        level_use(level, cache, line, way);
+    }
+    return __atomic_load_n(&set[way], __ATOMIC_RELAXED);
 }
 
 #endif
