@@ -70,12 +70,16 @@ def test_a_guest_destroyed_mid_stream_leaves_nothing(host, guest):
 @pytest.mark.full
 def test_a_guest_that_runs_out_of_grants_is_told_so(host, guest):
     other = guest("pv")
-    poor = host.guest("poor", "max_grant_frames=1")
-    host.wait_until(lambda: "grant" in poor.succeed("dmesg | grep -iE 'vif|netfront' || true"))
-    print(poor.succeed("dmesg | grep -iE 'vif|netfront|grant'"))
-    host.outside.fail(f"ping -c 1 -W 2 {poor.address}")
-    with echoing(other):
-        exchange(host.outside, other)
+    # Enough for one vif. With a single frame, Linux does not boot.
+    poor = host.guest("poor", "max_grant_frames=2")
+    host.succeed("xl network-attach poor bridge=xenbr0")
+    host.wait_until(lambda: re.search("can't alloc .x grant refs", poor.succeed("dmesg")))
+    assert "creating queues" in host.wait_until(
+        lambda: host.run(f"xenstore-read /local/domain/{poor.domid()}/error/device/vif/1/error").out
+    )
+    for each in (poor, other):
+        with echoing(each):
+            exchange(host.outside, each)
     poor.destroy()
 
 
