@@ -34,8 +34,11 @@ class Vif:
         """Whether the next user needs a new vif."""
 
         guest.succeed("echo 0 > /sys/bus/xen/drivers_autoprobe")  # keeps netfront away
+        # Without a lasting filter, each new vif's would make Linux patch its receive path under
+        # traffic, which QEMU can get wrong.
         host.succeed(
             "modprobe -a sch_ingress cls_matchall act_mirred; "
+            "tc qdisc add dev lo clsact; tc filter add dev lo ingress matchall classid 1:1; "
             f"xl network-attach {guest.name} script=/bin/true"
         )
         self.driver = Driver(remote.start(guest, host.outside), NUMBER)
