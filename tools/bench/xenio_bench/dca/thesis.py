@@ -49,8 +49,8 @@ CLAIMS = [
         "about 3.5 (section 7.1.2)",
         ("xeon-5335", "tcp", False),
         _user_copy,
-        "Our prefetcher is never late, so only the start of each stream misses. With nothing "
-        "pinned, the guest also shares its backend's LLC for some of the time.",
+        "Our prefetcher is never late, so only the start of each stream misses. Real ones are "
+        "sometimes late, which puts hardware between our misses and all the lines fetched.",
     ),
     Claim(
         "The same, with the guest and dom0 in one LLC",
@@ -64,15 +64,15 @@ CLAIMS = [
         "about 25% (section 7.1.1)",
         ("xeon-5335", "tcp", False),
         partial(_share_of_cycles, "domain_copy"),
-        "The thesis includes the grant operation, and we only the copying of bytes. Under "
-        "emulation, timers and wake-ups also weigh more in each packet.",
+        "It rests on how late prefetches are. The thesis also includes the grant operation, and "
+        "we only the copying of bytes.",
     ),
     Claim(
         "The user copy's share of the time; the same host",
         "about 15% (section 7.1.1)",
         ("xeon-5335", "tcp", False),
         partial(_share_of_cycles, "user_copy"),
-        "It rests on how late prefetches are, and on how long the two shared an LLC.",
+        "It rests on how late prefetches are, and on whether the two happen to share an LLC.",
     ),
     Claim(
         "Conventional DCA against none; Table 7.4, TCP",
