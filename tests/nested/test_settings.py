@@ -12,6 +12,7 @@ DEFAULTS = {
     "skip-flush": "on",
     "fast-rdtsc": "on",
     "netback": "on",
+    "steer": "on",
     "bridge": "auto",
 }
 BOOT = (

@@ -34,6 +34,7 @@ def test_json_has_the_public_keys(host: FakeHost) -> None:
         for name in ("br0", "br1")
     }
     assert status["settings"]["cosched-events"] == 150
+    assert [status["settings"][key] for key in ("skip-flush", "fast-rdtsc")] == ["on", "off"]
     assert status["counters"] == {"pairs": 1, "refused_affinity": 7}
     assert status["pools"][1]["reason"] == "no adapter"
 

@@ -8,6 +8,7 @@ from .table import Row, parse_cpus, parse_table
 
 INTERFACE = "1"
 SWITCH = ("on", "off")
+BOOLEANS = {"1": "on", "0": "off"}  # how Xen shows a plain boolean parameter
 # Each setting with its values. None is a number, whose range Xen enforces.
 SETTINGS: dict[str, tuple[str, ...] | None] = {
     "cosched": SWITCH,
@@ -114,7 +115,8 @@ class Hypervisor:
         return counters
 
     def get(self, name: str) -> str:
-        return self._read(f"/params/{name}").strip()
+        value = self._read(f"/params/{name}").strip()
+        return BOOLEANS.get(value, value) if SETTINGS[name] is SWITCH else value
 
     def set(self, name: str, value: str) -> None:
         self._write(name, value)
