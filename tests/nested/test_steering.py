@@ -159,7 +159,7 @@ def test_each_queue_follows_its_own_vcpu(host, split):
     def read_on(*vcpus):
         wide.succeed(
             "; ".join(
-                f"echo {vcpu} > /proc/irq/$(grep eth0-q{queue}-rx /proc/interrupts | "
+                f"echo {vcpu} > /proc/irq/$(grep .-q{queue}-rx /proc/interrupts | "
                 "tr -d ' ' | cut -d: -f1)/smp_affinity_list"
                 for queue, vcpu in enumerate(vcpus)
             )
