@@ -59,7 +59,9 @@ static int xenio_switch_set(const char *buf, const struct kernel_param *kp)
 
 static int xenio_switch_get(char *buf, const struct kernel_param *kp)
 {
-	return sysfs_emit(buf, "%s\n", xenio_states[xenio_enabled()]);
+	const bool *on = kp->arg;
+
+	return sysfs_emit(buf, "%s\n", xenio_states[READ_ONCE(*on)]);
 }
 
 static const struct kernel_param_ops xenio_switch_ops = {
@@ -67,7 +69,7 @@ static const struct kernel_param_ops xenio_switch_ops = {
 	.get	= xenio_switch_get,
 };
 
-module_param_cb(xenio, &xenio_switch_ops, NULL, 0644);
+module_param_cb(xenio, &xenio_switch_ops, &xenio_on, 0644);
 MODULE_PARM_DESC(xenio,
 		 "The leaner data path: on or off (default: on under xenio, else off)");
 
@@ -86,17 +88,12 @@ static int xenio_steer_set(const char *buf, const struct kernel_param *kp)
 	return 0;
 }
 
-static int xenio_steer_get(char *buf, const struct kernel_param *kp)
-{
-	return sysfs_emit(buf, "%s\n", xenio_states[READ_ONCE(xenio_steer_on)]);
-}
-
 static const struct kernel_param_ops xenio_steer_ops = {
 	.set	= xenio_steer_set,
-	.get	= xenio_steer_get,
+	.get	= xenio_switch_get,
 };
 
-module_param_cb(xenio_steer, &xenio_steer_ops, NULL, 0644);
+module_param_cb(xenio_steer, &xenio_steer_ops, &xenio_steer_on, 0644);
 MODULE_PARM_DESC(xenio_steer,
 		 "Serve a guest from its own LLC: on or off (default: on if Xen has a core map)");
 
