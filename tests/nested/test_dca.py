@@ -36,7 +36,11 @@ def test_packets_follow_the_guest_unless_the_map_is_frozen(host, guest):
     # The engine saw every frame, and the lines that it marked are those that Xen then copied.
     stored = live.to_json()
     assert (live.packets("web") >= frames, stored["unreadable"]) == (True, 0)
+    lines = frames * workloads.TCP_FRAME_BYTES / 64
     copied = live.events("none", "domain_copy", Access.NIC_READ)
-    assert copied.misses + copied.prefetched > 0.8 * frames * workloads.TCP_FRAME_BYTES / 64
+    assert copied.l2 + copied.llc + copied.misses > 0.8 * lines
+    # Without DCA they all come from memory. dom0's look at the headers fetches the first few.
+    read = live.events("none", access=Access.NIC_READ)
+    assert read.misses + read.prefetched > 0.8 * lines
     assert live.events("none", "user_copy").remote > frames / 4
     host.succeed("xl vcpu-pin 0 all all; xl vcpu-pin web 0 all")
