@@ -2,7 +2,7 @@
 # Options given to make reach the tools through the environment. Config.mk has the defaults.
 
 PYTHON := /usr/bin/python3
-export PYTHONPATH := $(CURDIR)/tools/builder:$(CURDIR)/tools/lab:$(CURDIR)/tools/meter:$(CURDIR)/tools/xenio:$(CURDIR)/tools/bench
+export PYTHONPATH := $(CURDIR)/tools/builder:$(CURDIR)/tools/lab:$(CURDIR)/tools/meter:$(CURDIR)/tools/xenio:$(CURDIR)/tools/xenoprof:$(CURDIR)/tools/bench
 
 .PHONY: all check test test-full demo bench dca refresh clean help bootstrap
 .NOTPARALLEL:
