@@ -4,3 +4,5 @@ obj-y += llc-decode.o
 obj-y += llc-option.o
 obj-$(CONFIG_PV) += rdtsc.o
 obj-$(CONFIG_PV) += unmap.o
+obj-$(CONFIG_XENOPROF) += prof-source.o
+obj-$(CONFIG_XENOPROF) += prof-timer.o

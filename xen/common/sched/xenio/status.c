@@ -11,6 +11,7 @@
 #include <xen/hypfs.h>
 #include <xen/init.h>
 #include <xen/softirq.h>
+#include <xen/xenio/prof.h>
 #include <xen/xenio/shortcuts.h>
 
 #include "xenio.h"
@@ -156,9 +157,17 @@ static void cf_check show_pools(struct text *text)
     }
 }
 
+#define PUT_SUM(text, prefix, cpus, field) ({                                 \
+    unsigned long sum_ = 0;                                                   \
+    unsigned int cpu_;                                                        \
+                                                                              \
+    for ( cpu_ = 0; cpu_ < nr_cpu_ids; cpu_++ )                               \
+        sum_ += ACCESS_ONCE((cpus)[cpu_].field);                              \
+    put(text, prefix #field "\t%lu\n", sum_);                                 \
+})
+
 static void cf_check show_counters(struct text *text)
 {
-    unsigned long flushes_skipped = 0, fast_rdtscs = 0;
     unsigned int i;
 
     put(text, "name\tvalue\n");
@@ -166,13 +175,14 @@ static void cf_check show_counters(struct text *text)
         put(text, "%s\t%lu\n", counter_names[i],
             ACCESS_ONCE(xenio_counters[i]));
 
-    for ( i = 0; i < nr_cpu_ids; i++ )
-    {
-        flushes_skipped += ACCESS_ONCE(xenio_shortcuts[i].flushes_skipped);
-        fast_rdtscs += ACCESS_ONCE(xenio_shortcuts[i].fast_rdtscs);
-    }
-    put(text, "flushes_skipped\t%lu\nfast_rdtscs\t%lu\n", flushes_skipped,
-        fast_rdtscs);
+    PUT_SUM(text, "", xenio_shortcuts, flushes_skipped);
+    PUT_SUM(text, "", xenio_shortcuts, fast_rdtscs);
+#ifdef CONFIG_XENOPROF
+    PUT_SUM(text, "prof_", xenio_prof_cpus, due);
+    PUT_SUM(text, "prof_", xenio_prof_cpus, idle);
+    PUT_SUM(text, "prof_", xenio_prof_cpus, others);
+    PUT_SUM(text, "prof_", xenio_prof_cpus, abandoned);
+#endif
 }
 
 static void cf_check show_domains(struct text *text)
