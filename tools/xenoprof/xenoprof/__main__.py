@@ -1,0 +1,37 @@
+"""The entry point: every failure ends as one line and a status."""
+
+import os
+import sys
+
+from . import XenoprofError, cli
+from .text import printable
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        status = cli.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Without this, the flush at exit would meet the closed pipe too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except XenoprofError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt:
+        return 130
+    return status
+
+
+def _fail(message: str) -> int:
+    print(f"xenoprof: {printable(message)}", file=sys.stderr)
+    return 1
+
+
+def main() -> int:
+    return run(sys.argv[1:])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
