@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from xenoprof import XenoprofError, components
+
 from .counts import LINE_BYTES, LLC_BYTES, LLC_WAYS, MISS_CYCLES, Counts, total
 from .dca import DcaReport
 from .errors import MeterError
@@ -41,10 +43,7 @@ class Report:
 
     def total(self, *owners: str, module: str | None = None) -> Counts:
         """The sum over some owners, or all; with `module`, only of that kernel module's code."""
-        chosen = [*dict.fromkeys(owners)] or self.owners
-        for owner in chosen:
-            if owner not in self._rows:
-                raise MeterError(f"no owner is named {owner}; there are {', '.join(self.owners)}")
+        chosen = self._choose(owners)
         if module is not None and not any(owner in self._with_modules for owner in chosen):
             raise MeterError(f"cannot find module {module}: no kallsyms for {', '.join(chosen)}")
         return total(
@@ -53,6 +52,24 @@ class Report:
             for symbol, counts in self._rows[owner].items()
             if module in (None, symbol.module)
         )
+
+    def by_component(self, *owners: str) -> dict[str, Counts]:
+        """The sum over some owners, or all, in each of xenoprof's components."""
+        try:
+            mapping = components.standard()
+        except XenoprofError as error:
+            raise MeterError(str(error)) from None
+        sums = dict.fromkeys(components.COMPONENTS, Counts())
+        for owner in self._choose(owners):
+            for symbol, counts in self._rows[owner].items():
+                sums[mapping.of(symbol, in_xen=owner == "xen")] += counts
+        return sums
+
+    def _choose(self, owners: Sequence[str]) -> list[str]:
+        for owner in owners:
+            if owner not in self._rows:
+                raise MeterError(f"no owner is named {owner}; there are {', '.join(self.owners)}")
+        return [*dict.fromkeys(owners)] or self.owners
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -67,6 +84,7 @@ class Report:
             },
             "total": self.total().to_json(),
             "owners": {owner: self.total(owner).to_json() for owner in self.owners},
+            "components": {name: each.to_json() for name, each in self.by_component().items()},
             "symbols": [
                 {"owner": owner, "symbol": symbol.name, "module": symbol.module, **counts.to_json()}
                 for owner, symbol, counts in self._ranked()
