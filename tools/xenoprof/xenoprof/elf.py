@@ -21,6 +21,7 @@ SHT_SYMTAB, SHT_NOTE = 2, 7
 SHF_ALLOC, SHF_EXECINSTR = 2, 4
 STT_SECTION, STT_FILE = 3, 4
 NT_GNU_BUILD_ID = 3
+MAX_NAME_BYTES = 4096  # Linux allows 512
 
 
 class _Section(NamedTuple):
@@ -81,7 +82,7 @@ class Elf:
         }
         for at, info, section, address in SYMBOL.iter_unpack(self._read(table.offset, table.size)):
             if section in letters and info & 0xF not in (STT_SECTION, STT_FILE):
-                if (end := names.find(b"\0", at)) < 0:
+                if (end := names.find(b"\0", at, at + MAX_NAME_BYTES)) < 0:
                     raise self._damaged()
                 name = "_".join(names[at:end].decode(errors="backslashreplace").split())
                 if name:

@@ -1,0 +1,41 @@
+"""Writes a result whole or not at all, and never over the profile that it came from."""
+
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from . import XenoprofError
+
+
+def write(destination: str, data: bytes, source: str) -> None:
+    if destination == "-":
+        sys.stdout.buffer.write(data)
+        return
+    path = Path(destination)
+    try:
+        if path.exists() and path.samefile(source):
+            raise XenoprofError(f"{destination} is the profile itself; give -o another name")
+        if path.exists() and not path.is_file():
+            path.write_bytes(data)  # a pipe or a device must stay what it is
+        else:
+            _replace(Path(os.path.realpath(path)), data)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise XenoprofError(f"cannot write {destination}: {error.strerror}") from None
+
+
+def _replace(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".xenoprof-{os.urandom(6).hex()}")
+    try:
+        with draft.open("xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
