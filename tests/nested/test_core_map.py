@@ -1,19 +1,12 @@
 """The core map tells dom0, and dom0 alone, where each vCPU is; hints go the other way."""
 
-import shlex
-from pathlib import Path
-
 import pytest
 
+from raw import call
 from scheduling import CREDIT, LLC_CPUS, with_credit_in_full
 from xenio_lab import loads, xentrace
 
-CALLS = f"python3 -S -c {shlex.quote(Path(__file__).with_name('map_calls.py').read_text())}"
 SWITCHES = 0x2800A  # Xen's trace event for a context switch
-
-
-def call(machine, *words):
-    return machine.succeed(" ".join([CALLS, *map(str, words)])).strip()
 
 
 def mapped(host):

@@ -74,11 +74,14 @@ def dom0(tree: Path, kernel: Kernel, modules: Path) -> Archive:
         archive.file(f"overlay/usr/local/sbin/{script.name}", script.read_bytes())
     archive.file("overlay/usr/local/sbin/lab-exec", _launcher("xenio_agent.client"))
     archive.file("overlay/usr/local/sbin/xenio", _launcher("xenio.__main__"))
-    for package in (AGENT, ROOT / "tools/xenio/xenio"):
-        for source in package.rglob("*.py"):
+    archive.file("overlay/usr/local/sbin/xenoprof", _launcher("xenoprof.__main__"))
+    for package in (AGENT, ROOT / "tools/xenio/xenio", ROOT / "tools/xenoprof/xenoprof"):
+        for source in package.rglob("*"):
             path = f"overlay/usr/lib/python3/dist-packages/{source.relative_to(package.parent)}"
-            archive.file(path, source.read_bytes())
-            archive.file(importlib.util.cache_from_source(path), _bytecode(source))
+            if source.is_file() and source.suffix != ".pyc":
+                archive.file(path, source.read_bytes())
+            if source.suffix == ".py":
+                archive.file(importlib.util.cache_from_source(path), _bytecode(source))
 
     home = f"lib/modules/{kernel.release}"
     archive.symlink(f"overlay/usr/{home}/kernel", f"/lab/kernel/root/{home}/kernel")

@@ -67,14 +67,15 @@ class HostMeter:
             finally:
                 self._meter.freeze_map(False)
 
-    def stop(self) -> Report:
+    def stop(self, guest_symbols: bool = False) -> Report:
+        """`guest_symbols` names the guests' kernel code too, which takes longer."""
         with _as_lab_error():
             sample = self._meter.stop()
         rows = [line.split() for line in self._dom0.succeed("xl list").splitlines()[2:]]
         names = {int(row[1]): row[0] for row in rows}
         kallsyms = {0: self._dom0_symbols()}
-        if self._meter.has_full_model:
-            # To find their user copy. Guests run dom0's kernel, but not with its modules.
+        if guest_symbols or self._meter.has_full_model:  # which must find their user copy
+            # Guests run dom0's kernel, but not with its modules.
             kernel = "\n".join(line for line in kallsyms[0].splitlines() if "[" not in line)
             kallsyms |= dict.fromkeys(names, kernel)
         return sample.report({**names, 0: "dom0"}, kallsyms)

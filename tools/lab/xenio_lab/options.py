@@ -34,6 +34,8 @@ class Options:
     """The meter's caches: "llc", "none", or a machine's name or file."""
     out: Path | None = None
     nic_queues: int = 1
+    icount: bool = False
+    """The clock advances with the instructions run, and the CPUs take turns."""
 
     def __post_init__(self) -> None:
         for name, choices in (("sched", SCHEDULERS), ("host", SHAPES), ("kernel", KERNELS)):

@@ -17,6 +17,10 @@ NIC = "mac=52:54:00:00:00:01,guest_tso4=off,guest_tso6=off,guest_ufo=off,guest_e
 # TCG lets XSAVE and XRSTOR through while CR0.TS is set, so with lazy FPU switching a guest
 # would now and then save another vCPU's vector registers.
 XEN_ARGS = "console=com1 com1=115200,8n1 dom0_mem=1024M,max:1024M bootscrub=off spec-ctrl=eager-fpu"
+THREADS = ("-accel", "tcg,thread=multi")
+ICOUNT_SHIFT = 1
+ICOUNT_NANOSECONDS = 1 << ICOUNT_SHIFT  # an instruction
+ICOUNT = ("-accel", "tcg,thread=single", "-icount", f"shift={ICOUNT_SHIFT}")
 DOM0_ARGS = "console=hvc0 loglevel=5"
 
 
@@ -61,7 +65,7 @@ def command(options: Options, images: Images, sockets: Path, logs: Path, out: Pa
     xen_args = f"{XEN_ARGS} sched={options.sched} dom0_max_vcpus={options.dom0_vcpus}"
     return [
         *("qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot"),
-        *("-machine", "q35", "-accel", "tcg,thread=multi", *_topology(options)),
+        *("-machine", "q35", *(ICOUNT if options.icount else THREADS), *_topology(options)),
         *("-serial", f"file:{logs / 'console.log'}"),
         *("-kernel", str(images.xen), "-append", f"{xen_args} {options.xen_args}"),
         *("-initrd", f"{images.kernel.vmlinux} {DOM0_ARGS},{_escape(images.initramfs)}"),

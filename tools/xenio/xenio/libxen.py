@@ -6,9 +6,9 @@ from ctypes import c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64, c_void
 
 XTL_CRITICAL = 9
 XBT_NULL = 0
-DOMID_XEN = 0x7FF2
+DOMID_SELF, DOMID_XEN = 0x7FF0, 0x7FF2
 PAGE_BYTES = 4096
-PROT_READ = 1
+PROT_READ, PROT_WRITE = 1, 2
 
 _libc = ctypes.CDLL(None)
 _libc.free.argtypes = [c_void_p]
@@ -29,7 +29,7 @@ def _take_string(pointer: int | None) -> str:
     return text.decode(errors="replace")
 
 
-def _quiet_logger(lib: ctypes.CDLL) -> int:
+def quiet_logger(lib: ctypes.CDLL) -> int:
     """The default logger would print its own version of each error that we report."""
     lib.xtl_createlogger_stdiostream.argtypes = [c_void_p, c_int, c_uint]
     lib.xtl_createlogger_stdiostream.restype = c_void_p
@@ -46,7 +46,7 @@ class Hypfs:
         lib.xenhypfs_read.argtypes = [c_void_p, c_char_p]
         lib.xenhypfs_read.restype = c_void_p
         lib.xenhypfs_write.argtypes = [c_void_p, c_char_p, c_char_p]
-        self._handle = lib.xenhypfs_open(_quiet_logger(lib), 0)
+        self._handle = lib.xenhypfs_open(quiet_logger(lib), 0)
         if not self._handle:
             raise _last_error()
 
@@ -58,23 +58,64 @@ class Hypfs:
             raise _last_error()
 
 
+class Hypercalls:
+    """The handle, and one page for arguments, last as long as the process."""
+
+    def __init__(self, library: str = "libxencall.so.1") -> None:
+        self._lib = lib = ctypes.CDLL(library, use_errno=True)
+        lib.xencall_open.argtypes = [c_void_p, c_uint]
+        lib.xencall_open.restype = c_void_p
+        lib.xencall_alloc_buffer.argtypes = [c_void_p, c_size_t]
+        lib.xencall_alloc_buffer.restype = c_void_p
+        lib.xencall2.argtypes = [c_void_p, c_uint, c_uint64, c_uint64]
+        self._handle = lib.xencall_open(quiet_logger(lib), 0)
+        self._page = self._handle and lib.xencall_alloc_buffer(self._handle, PAGE_BYTES)
+        if not self._page:
+            raise _last_error()
+
+    def call(self, number: int, operation: int, argument: bytes = b"") -> bytes:
+        """Returns the argument as Xen left it."""
+        ctypes.memmove(self._page, argument, len(argument))
+        if self._lib.xencall2(self._handle, number, operation, self._page) < 0:
+            raise _last_error()
+        return ctypes.string_at(self._page, len(argument))
+
+
+class ForeignMemory:
+    """Maps frames that are not this process's. The handle lasts as long as the process."""
+
+    def __init__(self, library: str = "libxenforeignmemory.so.1") -> None:
+        self._lib = lib = ctypes.CDLL(library, use_errno=True)
+        lib.xenforeignmemory_open.argtypes = [c_void_p, c_uint]
+        lib.xenforeignmemory_open.restype = c_void_p
+        lib.xenforeignmemory_map.argtypes = [c_void_p, c_uint32, c_int, c_size_t, *[c_void_p] * 2]
+        lib.xenforeignmemory_map.restype = c_void_p
+        self._handle = lib.xenforeignmemory_open(quiet_logger(lib), 0)
+        if not self._handle:
+            raise _last_error()
+
+    def map(self, domid: int, first: int, count: int, writable: bool = False) -> memoryview:
+        frames = (c_uint64 * count)(*range(first, first + count))
+        protection = PROT_READ | PROT_WRITE * writable
+        address = self._lib.xenforeignmemory_map(
+            self._handle, domid, protection, count, frames, None
+        )
+        if not address:
+            raise _last_error()
+        pages = memoryview((ctypes.c_ubyte * (count * PAGE_BYTES)).from_address(address)).cast("B")
+        return pages if writable else pages.toreadonly()
+
+    def unmap(self, pages: memoryview) -> None:
+        """`pages` is as map() returned it. No view of it may be used afterwards."""
+        count = c_size_t(len(pages) // PAGE_BYTES)
+        self._lib.xenforeignmemory_unmap(c_void_p(self._handle), pages.obj, count)
+
+
 def map_xen_frames(
     first: int, count: int, library: str = "libxenforeignmemory.so.1"
 ) -> memoryview:
     """Frames that Xen shares with dom0, read-only. They stay mapped as long as the process."""
-    lib = ctypes.CDLL(library, use_errno=True)
-    lib.xenforeignmemory_open.argtypes = [c_void_p, c_uint]
-    lib.xenforeignmemory_open.restype = c_void_p
-    lib.xenforeignmemory_map.argtypes = [c_void_p, c_uint32, c_int, c_size_t, c_void_p, c_void_p]
-    lib.xenforeignmemory_map.restype = c_void_p
-
-    frames = (c_uint64 * count)(*range(first, first + count))
-    handle = lib.xenforeignmemory_open(_quiet_logger(lib), 0)
-    address = handle and lib.xenforeignmemory_map(handle, DOMID_XEN, PROT_READ, count, frames, None)
-    if not address:
-        raise _last_error()
-    pages = (ctypes.c_ubyte * (count * PAGE_BYTES)).from_address(address)
-    return memoryview(pages).cast("B").toreadonly()
+    return ForeignMemory(library).map(DOMID_XEN, first, count)
 
 
 class Xenstore:
@@ -90,6 +131,12 @@ class Xenstore:
         if not self._handle:
             raise _last_error()
 
+    def _read(self, path: str) -> str:
+        return _take_string(self._lib.xs_read(self._handle, XBT_NULL, path.encode(), c_uint()))
+
     def domain_name(self, domid: int) -> str:
-        path = f"/local/domain/{domid}/name".encode()
-        return _take_string(self._lib.xs_read(self._handle, XBT_NULL, path, c_uint()))
+        return self._read(f"/local/domain/{domid}/name")
+
+    def domain_type(self, domid: int) -> str:
+        """As in xl.cfg. Only domains that libxl made have one."""
+        return self._read(f"/libxl/{domid}/type")

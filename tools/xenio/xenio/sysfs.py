@@ -113,6 +113,21 @@ class Netback:
         found = {name: self._counters(name) for name in _devices(self._net)}
         return {name: counters for name, counters in found.items() if counters}
 
+    def packets(self) -> dict[int, tuple[str, int, int, int]]:
+        """By interface index, each vif's name, domain, and packets from and to it. Debian's too."""
+        found = {}
+        for name in _devices(self._net):
+            home = f"{self._net}/{name}"
+            try:
+                kind, *numbers = os.path.basename(os.readlink(f"{home}/device")).split("-")
+                if kind == "vif":
+                    rx, tx = (int(_read(f"{home}/statistics/{x}_packets")) for x in ("rx", "tx"))
+                    found[int(_read(f"{home}/ifindex"))] = (name, int(numbers[0]), rx, tx)
+            except OSError as error:
+                if error.errno not in (*GONE, errno.ENOTDIR):
+                    raise
+        return found
+
     def _counters(self, name: str) -> dict[str, int]:
         """Empty for any other device, and for a vif that has just gone."""
         home = f"{self._net}/{name}/xenio"

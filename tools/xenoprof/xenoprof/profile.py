@@ -55,6 +55,7 @@ class Totals(NamedTuple):
     lost: dict[int, int]  # samples that found a domain's buffer full
     vifs: list[Vif]
     ended: list[int]  # domains destroyed meanwhile
+    missed: int = 0  # samples that were due, and that the timer was too late to take
 
 
 class Writer:

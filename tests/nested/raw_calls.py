@@ -1,4 +1,4 @@
-"""The core map's hypercalls, and domains with nothing in them. Runs in dom0, or in a guest."""
+"""Raw hypercalls, and domains with nothing in them. Runs in dom0, or in a guest."""
 
 import ctypes
 import errno
@@ -9,6 +9,7 @@ import sys
 
 HYPERCALL, MMAPBATCH_V2 = 0x305000, 0x205004
 PHYSDEV_OP, GET_MAP, WAKE_HINT = 33, 0x7800, 0x7801
+XENOPROF_OP = 31
 DOMID_XEN = 0x7FF2
 PAGE, PROT_READ, PROT_WRITE, MAP_SHARED = 4096, 1, 2, 1
 LIBC = ctypes.CDLL(None)
@@ -35,6 +36,11 @@ def find():
 
 def hint(*fields):
     return physdev_op(WAKE_HINT, *fields)
+
+
+def xenoprof_op(command):
+    argument = (ctypes.c_uint32 * 32)(1)
+    return privcmd(HYPERCALL, XENOPROF_OP, command, ctypes.addressof(argument))
 
 
 def map_frames(first, count, writable=0):

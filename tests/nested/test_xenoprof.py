@@ -1,0 +1,107 @@
+"""xenoprof sees Xen, dom0 and guests by name, with no counters and no agent."""
+
+import json
+
+import pytest
+
+from profiling import FILE, RECORD, copy_kallsyms, interrupt, record, recording, symbols
+
+READ_RANDOM = "echo reading; dd if=/dev/urandom of=/dev/null bs=1M"
+# A PV domain's way into Xen and back, on which interrupts are off throughout.
+MASKED = ("restore_all_guest", "iret_exit_to_guest")
+HPTOOL = "/usr/lib/xen-4.17/bin/xen-hptool"
+LONE_CPU = {"llcs": 1, "cores": 1, "dom0_vcpus": 1}
+
+
+def assert_found_spinning(host, spinner):
+    path = copy_kallsyms(host, spinner)
+    with spinner.start(READ_RANDOM) as job:
+        host.wait_until(lambda: job.out)
+        profile = record(host, f"--duration 3 --symbols {spinner.name}={path}")
+    found = symbols(profile, spinner.name)
+    assert next(iter(found)) == "chacha_permute", found
+    assert found["chacha_permute"] > 100
+    return path
+
+
+def test_a_stream_is_seen_in_xen_dom0_and_the_guest(host, guest):
+    web = guest("pv")
+    with host.outside.stream_to(web):
+        profile = record(host, "-- sleep 4")
+    header, totals = profile.header, profile.totals
+    print(host.succeed(f"xenoprof report $OUT/{FILE} --by component"))
+
+    # The emulated CPU has counters by its model number, and they stand still.
+    assert header.source == "timer"
+    assert all(profile.owners()[owner] > 100 for owner in ("xen", "dom0", "pv"))
+    assert any(name in symbols(profile, "xen") for name in MASKED)
+    assert any(site.domain == "xen" for site in profile.sites), "no work in the idle domain"
+    assert "xen_netback" in {site.module for site in profile.sites if site.owner == "dom0"}
+    assert set(symbols(profile, "pv")) <= {"[unknown]", "[user]"}
+    assert profile.packets > 100
+
+    # Every tick of every CPU is accounted for.
+    assert totals.idle > 100 and not totals.lost
+    due = profile.samples + totals.idle + totals.others + totals.missed
+    assert due == pytest.approx(header.cpus * header.rate * totals.seconds, rel=0.2)
+
+
+def test_a_pv_guest_is_found_spinning_and_other_symbols_are_refused(host, guest):
+    path = assert_found_spinning(host, guest("pv"))
+
+    # A later build, in which one function half way through has grown.
+    grow = (
+        "import sys\nfor n, line in enumerate(sys.stdin):"
+        "print(f'{int(line[:16], 16) + 48 * (n > 20000):016x}{line[16:]}', end='')"
+    )
+    host.succeed(f'python3 -Sc "{grow}" <{path} >/tmp/other')
+    refusal = host.fail(f"{RECORD} --symbols pv=/tmp/other -- true")
+    assert "/tmp/other is not of the kernel that pv runs" in refusal
+
+
+def test_a_pvh_guest_is_found_spinning(host, guest):
+    assert_found_spinning(host, guest("pvh", 'type="pvh"'))
+
+
+def test_guests_that_were_not_chosen_are_only_counted(host, guest):
+    with guest("pv").start(READ_RANDOM) as job:
+        host.wait_until(lambda: job.out)
+        profile = record(host, "--duration 2 --domain dom0 --rate 500")
+    assert set(profile.owners()) == {"xen", "dom0"}
+    assert profile.totals.others > 100
+
+
+@pytest.mark.full
+def test_a_stalled_recorder_counts_what_it_lost(host, guest):
+    with guest("pv").start(READ_RANDOM), recording(host, "--rate 5000") as (job, pid):
+        host.succeed(f"kill -STOP {pid}; sleep 10; kill -CONT {pid}")
+        interrupt(host, job, pid)
+    report = json.loads(host.succeed(f"xenoprof report $OUT/{FILE} --json"))
+    assert report["lost_by_domain"]["pv"] > 0
+
+
+@pytest.mark.full
+def test_cpus_come_and_go_meanwhile(host):
+    with recording(host) as (job, pid):
+        for _ in range(3):
+            host.succeed("; ".join(f"{HPTOOL} cpu-offline {cpu}" for cpu in (3, 1, 2)))
+            host.succeed("; ".join(f"{HPTOOL} cpu-online {cpu}" for cpu in (1, 2, 3)))
+        before = host.status()["counters"]["prof_due"]
+        host.succeed("sleep 5")
+        assert host.status()["counters"]["prof_due"] - before > 3.5 * 5000
+        interrupt(host, job, pid)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "host", [LONE_CPU, {"kernel": "6.12"}], ids=["one-cpu", "6.12"], indirect=True
+)
+def test_on_other_hosts(host, guest):
+    assert_found_spinning(host, guest("pv"))
+    assert_found_spinning(host, guest("pvh", 'type="pvh"'))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("host", [{"host": "chiplet", "sched": "credit"}], indirect=True)
+def test_on_an_intel_cpu_with_xpti(host, guest):
+    assert_found_spinning(host, guest("pv"))

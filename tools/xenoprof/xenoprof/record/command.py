@@ -1,0 +1,166 @@
+"""`xenoprof record`: its options, and the order of its steps."""
+
+import argparse
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from xenio import XenioError
+from xenio.host import Host
+from xenio.libxen import ForeignMemory, Hypercalls
+
+from .. import XenoprofError
+from ..profile import DEFAULT_FILE, Domain, Writer
+from . import listings, say
+from .extent import Extent
+from .machine import Machine, VifCounter, find_domain
+from .recorder import Recorder
+from .session import BUSY, MAX_GUESTS, PMU, TIMER, Session
+
+DEFAULT_RATE, MIN_RATE, MAX_RATE = 1000, 10, 10000
+LOCK = "/run/xenoprof.lock"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Profile while COMMAND runs, for --duration, or until Ctrl-C."
+    add = parser.add_argument
+    add("-o", "--output", default=DEFAULT_FILE, metavar="FILE", help="default: %(default)s")
+    add("--duration", type=float, metavar="SECONDS", help="stop then, and end COMMAND")
+    add("--rate", type=int, default=DEFAULT_RATE, metavar="HZ",
+        help="samples a second on each CPU (default: %(default)s)")  # fmt: skip
+    add("--domain", action="append", default=[], metavar="NAME",
+        help="only this guest, beside Xen and dom0; may be repeated")  # fmt: skip
+    add("--symbols", action="append", default=[], metavar="NAME=FILE",
+        help="a guest's kallsyms, System.map or vmlinux; may be repeated")  # fmt: skip
+    add("--source", choices=("auto", TIMER, PMU), default="auto",
+        help="auto takes the performance counters if they work")  # fmt: skip
+    add("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+
+
+def _check(options: argparse.Namespace) -> None:
+    if not MIN_RATE <= options.rate <= MAX_RATE:
+        raise XenoprofError(f"--rate must be {MIN_RATE} to {MAX_RATE}, not {options.rate}")
+    if options.duration is not None and not options.duration > 0:
+        raise XenoprofError(f"--duration must be over 0 seconds, not {options.duration:g}")
+    for pair in options.symbols:
+        if not all(pair.partition("=")):
+            raise XenoprofError(f"--symbols takes NAME=FILE, not {pair}")
+
+
+def _choose(domains: list[Domain], wanted: list[str]) -> list[Domain]:
+    chosen = sorted({domains[0], *(find_domain(domains, name) for name in wanted)})
+    chosen = chosen if wanted else domains
+    if len(chosen) - 1 > MAX_GUESTS:
+        raise XenoprofError(
+            f"that is {len(chosen) - 1} guests, and xenoprof's ABI holds {MAX_GUESTS}; "
+            "choose some with --domain"
+        )
+    return chosen
+
+
+def _symbol_files(domains: list[Domain], chosen: list[Domain], pairs: list[str]) -> dict[Domain, str]:
+    files = {}
+    for name, _, path in (pair.partition("=") for pair in pairs):
+        guest = find_domain(domains, name)
+        if not guest.domid:
+            raise XenoprofError("--symbols is for guests: dom0's come from its running kernel")
+        if guest not in chosen or guest in files:
+            why = "is given twice" if guest in files else "is not among the --domain options"
+            raise XenoprofError(f"--symbols: {guest.name} {why}")
+        files[guest] = path
+    return files
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Xen turns a second profiler away too, but only once the first has mapped its buffers."""
+    with open(os.open(LOCK, os.O_RDWR | os.O_CREAT, 0o600), "r+") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise XenoprofError(f"{BUSY}, as process {lock.read().strip()}") from None
+        lock.truncate()
+        print(os.getpid(), file=lock, flush=True)
+        yield
+
+
+@contextmanager
+def _output(path: str) -> Iterator[BinaryIO]:
+    """Only a whole profile takes the name. It is private, as it has kernels' addresses."""
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
+            with open(path, "wb") as file:
+                yield file
+            return
+        partial = f"{path}.partial"
+        if os.path.lexists(partial):
+            os.unlink(partial)
+        file = open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")  # noqa: SIM115
+        try:
+            with file:
+                yield file
+        except BaseException:
+            os.unlink(partial)
+            raise
+        if os.path.exists(path):
+            os.replace(path, f"{path}.old")
+        os.replace(partial, path)
+    except OSError as error:
+        raise XenoprofError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _add_guests(session: Session, machine: Machine, domains: list[Domain]) -> None:
+    for guest in domains[1:]:
+        try:
+            session.add(guest.domid)
+        except XenoprofError:
+            if guest.domid in machine.domids():
+                raise
+
+
+def _record(options: argparse.Namespace, host: Host, machine: Machine) -> int:
+    command = options.command[1:] if options.command[:1] == ["--"] else options.command
+    everyone = machine.domains()
+    domains = _choose(everyone, options.domain)
+    memory, hypercalls = ForeignMemory(), Hypercalls()
+    symbols = {
+        guest.domid: listings.of_guest(memory, guest, path)
+        for guest, path in _symbol_files(everyone, domains, options.symbols).items()
+    }
+
+    with _output(options.output) as file, Extent(command, options.duration) as extent:
+        with Session(hypercalls, memory, timer=options.source == TIMER) as session:
+            if options.source not in ("auto", session.source):
+                raise XenoprofError("Xen has no working performance counters on this CPU")
+            session.add_host()
+            _add_guests(session, machine, domains)
+            writer = Writer(file, machine.header(domains, command, session.source, options.rate))
+            recorder = Recorder(machine, session, writer)
+            totals = recorder.run(extent, VifCounter(host), options.rate)
+        extent.end_command()
+        # Last, so that a module which the command loaded has its names.
+        symbols |= {owner: listings.of_host(owner) for owner in listings.RUNNING}
+        for owner, listing in symbols.items():
+            if listing:
+                writer.symbols(owner, listing)
+        writer.finish(totals)
+
+    lost = sum(totals.lost.values()) + totals.missed
+    say(
+        f"wrote {options.output}: {recorder.stored:,} samples in {totals.seconds:.1f} s, "
+        f"beside {totals.idle:,} idle and {lost:,} lost"
+    )
+    return extent.status
+
+
+def run(options: argparse.Namespace) -> int:
+    _check(options)
+    host = Host()
+    try:
+        machine = Machine(host)
+        with _alone():
+            return _record(options, host, machine)
+    except XenioError as error:
+        raise XenoprofError(str(error)) from error

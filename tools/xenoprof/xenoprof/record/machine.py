@@ -1,0 +1,106 @@
+"""What a profile says of the host: its domains, its vifs, and Xen's own counts."""
+
+import os
+import time
+from collections import Counter
+from contextlib import suppress
+from typing import NamedTuple
+
+from xenio.host import Host
+
+from .. import XenoprofError
+from ..profile import IDLE, Domain, Header, Vif
+
+DOM0_NAMES = ("dom0", "Domain-0")
+
+
+class Counts(NamedTuple):
+    """Samples since boot. The first two are the timer's alone."""
+
+    due: int
+    idle: int
+    others: int
+
+
+class Machine:
+    def __init__(self, host: Host):
+        self._host = host
+        self._xen = host.hypervisor()
+        self._xen.require_xenio()
+        if "prof_due" not in self._xen.counters():
+            raise XenoprofError("this xenio hypervisor was built without its profiler")
+        self.cpus = sum(len(cpus) for cpus, _ in self._xen.llcs())
+
+    def counts(self) -> Counts:
+        counters = self._xen.counters()
+        return Counts(*(int(str(counters[f"prof_{name}"])) for name in Counts._fields))
+
+    def domids(self) -> set[int]:
+        return set(self._xen.domains())
+
+    def domains(self) -> list[Domain]:
+        """dom0 comes first."""
+        vcpus = Counter(int(str(row["domid"])) for row in self._xen.vcpus())
+        names = self._host.domain_names(sorted(vcpus)) | {0: DOM0_NAMES[0]}
+        xenstore = self._host.open_xenstore()
+        found = []
+        for domid in sorted(vcpus):
+            kind = "pv"
+            with suppress(FileNotFoundError):
+                kind = "pv" if xenstore.domain_type(domid) == "pv" else "hvm"
+            found.append(Domain(domid, names.get(domid, f"dom{domid}"), kind, vcpus[domid]))
+        return found
+
+    def header(self, domains: list[Domain], command: list[str], source: str, rate: int) -> Header:
+        system = os.uname()
+        return Header(
+            host=system.nodename,
+            xen=self._xen.xen_version(),
+            kernel=system.release,
+            started=time.time(),
+            command=command,
+            source=source,
+            rate=rate,
+            cpus=self.cpus,
+            domains=[*domains, Domain(IDLE, "idle", "pv", self.cpus)],
+        )
+
+
+def find_domain(domains: list[Domain], wanted: str) -> Domain:
+    """By name or, failing that, by id, as xl does."""
+    for key in (lambda each: each.name, lambda each: str(each.domid)):
+        for domain in domains:
+            if key(domain) == wanted:
+                return domain
+    if wanted in DOM0_NAMES:
+        return domains[0]
+    names = ", ".join(domain.name for domain in domains)
+    raise XenoprofError(f"no domain is named {wanted}; there are {names}")
+
+
+def cpu_hertz() -> float:
+    with open("/proc/cpuinfo") as file:
+        speeds = (line.partition(":")[2] for line in file if line.startswith("cpu MHz"))
+        return float(next(speeds, 2000)) * 1e6
+
+
+class VifCounter:
+    """Packets since it was made. A vif that goes keeps what it had when last seen."""
+
+    def __init__(self, host: Host):
+        self._netback = host.netback
+        self._first = self._netback.packets()
+        self._last = dict(self._first)
+
+    def look(self) -> None:
+        self._last |= self._netback.packets()
+
+    def vifs(self) -> list[Vif]:
+        found = []
+        for index, (name, domid, rx, tx) in self._last.items():
+            *_, rx_before, tx_before = self._first.get(index, (name, domid, 0, 0))
+            # netback's counts begin again when a frontend reconnects.
+            if rx < rx_before or tx < tx_before:
+                rx_before = tx_before = 0
+            found.append(Vif(name, domid, rx - rx_before, tx - tx_before))
+        return found
