@@ -1,11 +1,6 @@
 """`xenoprof record`: its options, and the order of its steps."""
 
 import argparse
-import fcntl
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import BinaryIO
 
 from xenio import XenioError
 from xenio.host import Host
@@ -13,14 +8,13 @@ from xenio.libxen import ForeignMemory, Hypercalls
 
 from .. import XenoprofError
 from ..profile import DEFAULT_FILE, Domain, Writer
-from . import listings, say
+from . import files, listings, say
 from .extent import Extent
 from .machine import Machine, VifCounter, find_domain
 from .recorder import Recorder
-from .session import BUSY, MAX_GUESTS, PMU, TIMER, Session
+from .session import MAX_GUESTS, PMU, TIMER, Session
 
 DEFAULT_RATE, MIN_RATE, MAX_RATE = 1000, 10, 10000
-LOCK = "/run/xenoprof.lock"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,55 +54,18 @@ def _choose(domains: list[Domain], wanted: list[str]) -> list[Domain]:
     return chosen
 
 
-def _symbol_files(domains: list[Domain], chosen: list[Domain], pairs: list[str]) -> dict[Domain, str]:
-    files = {}
+def _paths(domains: list[Domain], chosen: list[Domain], pairs: list[str]) -> dict[Domain, str]:
+    """Each guest's symbol file."""
+    paths = {}
     for name, _, path in (pair.partition("=") for pair in pairs):
         guest = find_domain(domains, name)
         if not guest.domid:
             raise XenoprofError("--symbols is for guests: dom0's come from its running kernel")
-        if guest not in chosen or guest in files:
-            why = "is given twice" if guest in files else "is not among the --domain options"
+        if guest not in chosen or guest in paths:
+            why = "is given twice" if guest in paths else "is not among the --domain options"
             raise XenoprofError(f"--symbols: {guest.name} {why}")
-        files[guest] = path
-    return files
-
-
-@contextmanager
-def _alone() -> Iterator[None]:
-    """Xen turns a second profiler away too, but only once the first has mapped its buffers."""
-    with open(os.open(LOCK, os.O_RDWR | os.O_CREAT, 0o600), "r+") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise XenoprofError(f"{BUSY}, as process {lock.read().strip()}") from None
-        lock.truncate()
-        print(os.getpid(), file=lock, flush=True)
-        yield
-
-
-@contextmanager
-def _output(path: str) -> Iterator[BinaryIO]:
-    """Only a whole profile takes the name. It is private, as it has kernels' addresses."""
-    try:
-        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
-            with open(path, "wb") as file:
-                yield file
-            return
-        partial = f"{path}.partial"
-        if os.path.lexists(partial):
-            os.unlink(partial)
-        file = open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")  # noqa: SIM115
-        try:
-            with file:
-                yield file
-        except BaseException:
-            os.unlink(partial)
-            raise
-        if os.path.exists(path):
-            os.replace(path, f"{path}.old")
-        os.replace(partial, path)
-    except OSError as error:
-        raise XenoprofError(f"cannot write {path}: {error.strerror}") from error
+        paths[guest] = path
+    return paths
 
 
 def _add_guests(session: Session, machine: Machine, domains: list[Domain]) -> None:
@@ -127,10 +84,10 @@ def _record(options: argparse.Namespace, host: Host, machine: Machine) -> int:
     memory, hypercalls = ForeignMemory(), Hypercalls()
     symbols = {
         guest.domid: listings.of_guest(memory, guest, path)
-        for guest, path in _symbol_files(everyone, domains, options.symbols).items()
+        for guest, path in _paths(everyone, domains, options.symbols).items()
     }
 
-    with _output(options.output) as file, Extent(command, options.duration) as extent:
+    with files.output(options.output) as file, Extent(command, options.duration) as extent:
         with Session(hypercalls, memory, timer=options.source == TIMER) as session:
             if options.source not in ("auto", session.source):
                 raise XenoprofError("Xen has no working performance counters on this CPU")
@@ -160,7 +117,7 @@ def run(options: argparse.Namespace) -> int:
     host = Host()
     try:
         machine = Machine(host)
-        with _alone():
+        with files.alone():
             return _record(options, host, machine)
     except XenioError as error:
         raise XenoprofError(str(error)) from error

@@ -90,5 +90,6 @@ def match(read: Reader, file: SymbolFile, source: str, guest: str) -> Match | No
             f"copy /proc/kallsyms from {guest}, as root"
         )
     dropped = _misplaced_modules(read, file.listing)
-    listing = MODULE_LINE.sub(lambda line: "" if line[4] in dropped else line[0], file.moved(offset))
+    moved = file.moved(offset)
+    listing = MODULE_LINE.sub(lambda line: "" if line[4] in dropped else line[0], moved)
     return Match(listing, sorted(dropped))
