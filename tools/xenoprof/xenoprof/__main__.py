@@ -12,16 +12,24 @@ def run(arguments: list[str]) -> int:
         status = cli.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
-        # Without this, the flush at exit would meet the closed pipe too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _settle_output()
         return 1
     except XenoprofError as error:
         return _fail(str(error))
     except OSError as error:
+        _settle_output()
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except KeyboardInterrupt:
         return 130
     return status
+
+
+def _settle_output() -> None:
+    """Drop what standard output will not take, or Python complains of it again at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: str) -> int:

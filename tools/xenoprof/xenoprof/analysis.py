@@ -38,9 +38,10 @@ class Site(NamedTuple):
         return "xen" if self.level == "xen" else self.domain
 
     @property
-    def stack(self) -> list[str]:
-        """What stands in for a call stack, outermost first."""
-        return [printable(name) for name in self if name]
+    def frames(self) -> dict[str, str]:
+        """What stands in for a call stack: printable names by field, outermost first."""
+        fields = self._asdict() | {"module": self.module and f"[{self.module}]"}
+        return {field: printable(name) for field, name in fields.items() if name}
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def _add_readers(commands: "argparse._SubParsersAction[_Parser]") -> None:
             help="default: %(default)s",
         )
         parser.add_argument(
-            "--top", type=_count, metavar="N", help="rows of text, or 0 for all (25 symbols)"
+            "--top", type=_count, metavar="N", help="rows of text; 0 is all (default: 25 symbols)"
         )
         parser.add_argument("--json", action="store_true", help="print every row, as JSON")
     export.add_argument("--format", choices=("folded", "pprof"), required=True)

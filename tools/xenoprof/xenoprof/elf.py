@@ -1,6 +1,6 @@
 """The symbols and build ID of an x86-64 ELF file.
 
-This uses struct because pyelftools takes many seconds over a kernel's symbol table.
+This uses struct because pyelftools is ten times slower over a kernel's symbol table.
 """
 
 import struct

@@ -12,7 +12,7 @@ from .text import printable
 def folded(profile: Profile) -> bytes:
     stacks: Counter[str] = Counter()
     for site, samples in profile.sites.items():
-        stacks[";".join(name.replace(";", r"\x3b") for name in site.stack)] += samples
+        stacks[";".join(name.replace(";", r"\x3b") for name in site.frames.values())] += samples
     return "".join(f"{stack} {samples}\n" for stack, samples in sorted(stacks.items())).encode()
 
 
@@ -68,7 +68,7 @@ def pprof(profile: Profile) -> bytes:
     ]
     for site, samples in profile.sites.items():
         # pprof merges functions by name, and Xen and Linux share names such as memcpy.
-        *outer, symbol = site.stack
+        *outer, symbol = site.frames.values()
         stack = [f"{printable(site.owner)}: {symbol}", *reversed(outer)]
         locations = _packed(frames.setdefault(name, len(frames) + 1) for name in stack)
         values = _packed([samples, samples * 10**9 // rate])

@@ -19,11 +19,10 @@ def _tree(profile: Profile) -> dict[str, Any]:
     root: dict[str, Any] = {"name": "all", "kind": "", "samples": profile.samples, "children": {}}
     for site, samples in profile.sites.items():
         node = root
-        for kind, name in site._asdict().items():
-            if name:
-                new = {"name": printable(name), "kind": kind, "samples": 0, "children": {}}
-                node = node["children"].setdefault((kind, name), new)
-                node["samples"] += samples
+        for kind, name in site.frames.items():
+            new = {"name": name, "kind": kind, "samples": 0, "children": {}}
+            node = node["children"].setdefault((kind, name), new)
+            node["samples"] += samples
     return _sorted(root)
 
 

@@ -130,7 +130,8 @@ function reset() {
   graph.focus();
 }
 
-const sibling = (step) => selected.parent?.children[selected.parent.children.indexOf(selected) + step];
+const sibling = (step) =>
+  selected.parent?.children[selected.parent.children.indexOf(selected) + step];
 const KEYS = new Map([
   ["ArrowUp", () => select(selected.parent)],
   ["ArrowDown", () => select(selected.children[0])],
