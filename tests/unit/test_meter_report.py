@@ -129,6 +129,20 @@ def test_json(report: Report) -> None:
     assert sum(row["cycles"] for row in data["symbols"]) == data["total"]["cycles"]
 
 
+def test_components(report: Report) -> None:
+    parts = report.by_component()
+    assert {name: each.instructions for name, each in parts.items() if each.instructions} == {
+        "scheduling": 1000,
+        "bridge": 75,
+        "application": 20,
+        "other": 711,
+    }
+    assert report.by_component("dom0", "web")["other"] == Counts(203)
+    assert report.to_json()["components"]["bridge"] == parts["bridge"].to_json()
+    with pytest.raises(MeterError, match="no owner is named db"):
+        report.by_component("db")
+
+
 def test_summary(report: Report) -> None:
     lines = [" ".join(line.split()) for line in report.summary(top=3).splitlines()]
     assert "xen 1,507 400 2 1 2,307 76.7%" in lines
