@@ -30,7 +30,8 @@ def facts(profile: Profile) -> dict[str, Any]:
         "recorded": profile.recorded,
         "idle": totals.idle,
         "others": totals.others,
-        "lost": sum(totals.lost.values()),
+        "lost": sum(totals.lost.values()) + totals.missed,
+        "missed": totals.missed,
         "lost_by_domain": {names[domid]: lost for domid, lost in totals.lost.items() if lost},
         "owners": profile.owners(),
         "packets": profile.packets,
@@ -74,6 +75,8 @@ def summary(profile: Profile) -> list[str]:
     if losses := known["lost_by_domain"]:
         where = ", ".join(f"{lost:,} in {name}" for name, lost in losses.items())
         lines.append(f"Lost:     {where}; their figures are too low, so try a lower rate")
+    if totals.missed:
+        lines.append(f"Missed:   {totals.missed:,} of the lost, for which the timer came too late")
     if known["ended"]:
         lines.append(f"Ended:    {', '.join(known['ended'])}, during the profile")
     if profile.without_symbols:

@@ -62,10 +62,7 @@ static int xenio_prof_end_session(void)
     if ( xenoprof_state == XENOPROF_PROFILING )
         xenoprof_arch_stop();
     if ( xenoprof_state >= XENOPROF_COUNTERS_RESERVED )
-    {
         xenoprof_arch_release_counters();
-        xenoprof_arch_disable_virq();
-    }
 
     reset_passive_list();
     while ( adomains )

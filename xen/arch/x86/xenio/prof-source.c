@@ -17,9 +17,7 @@
 #include <xen/xenio/prof.h>
 #include <xen/xenoprof.h>
 
-#include <asm/apic.h>
 #include <asm/msr.h>
-#include <asm/nmi.h>
 
 #include <public/xenoprof.h>
 
@@ -63,12 +61,20 @@ static bool counter_advances(void)
 
 static bool pmu_works(void)
 {
-    bool works;
+    uint64_t gates = 0;
+    bool gated, works;
 
     if ( !acquire_pmu_ownership(PMU_OWNER_XENOPROF) )
         return false;
 
+    /* The last session will have closed these. */
+    gated = boot_cpu_data.x86_vendor == X86_VENDOR_INTEL &&
+            !rdmsr_safe(MSR_CORE_PERF_GLOBAL_CTRL, gates) &&
+            !wrmsr_safe(MSR_CORE_PERF_GLOBAL_CTRL, gates | (1U << 1));
     works = counter_advances();
+    if ( gated )
+        wrmsr_safe(MSR_CORE_PERF_GLOBAL_CTRL, gates);
+
     release_pmu_ownership(PMU_OWNER_XENOPROF);
 
     return works;
@@ -99,9 +105,8 @@ int xenio_prof_reserve(void)
 {
     int rc;
 
-    /* This stops the NMI watchdog, which would count our NMIs as its own. */
     if ( !use_pmu )
-        return reserve_lapic_nmi();
+        return 0;
 
     if ( !get_cpu_maps() )
         return -EBUSY;
@@ -139,11 +144,9 @@ void xenio_prof_stop(void)
 void xenio_prof_release(void)
 {
     if ( !use_pmu )
-    {
-        release_lapic_nmi();
         return;
-    }
 
+    nmi_disable_virq(); /* Its handler needs what the next call frees. */
     nmi_release_counters();
     ACCESS_ONCE(pmu_reserved) = false;
 }
@@ -152,8 +155,7 @@ void xenio_prof_release(void)
 static int cf_check cpu_callback(
     struct notifier_block *nfb, unsigned long action, void *hcpu)
 {
-    if ( (action == CPU_UP_PREPARE || action == CPU_DOWN_PREPARE) &&
-         ACCESS_ONCE(pmu_reserved) )
+    if ( action == CPU_UP_PREPARE && ACCESS_ONCE(pmu_reserved) )
         return notifier_from_errno(-EPERM);
 
     return NOTIFY_DONE;

@@ -17,16 +17,17 @@
 #include <xen/init.h>
 #include <xen/sched.h>
 #include <xen/timer.h>
+#include <xen/watchdog.h>
 #include <xen/xenio/prof.h>
 #include <xen/xenoprof.h>
 
 #include <asm/apic.h>
 #include <asm/hardirq.h>
 #include <asm/hvm/svm/vmcb.h>
-#include <asm/nmi.h>
 
 #define MIN_PERIOD  MICROSECS(100)
 #define MAX_PERIOD  MILLISECS(100)
+#define MAX_FLIGHT  MILLISECS(1)    /* Of an NMI, from its ICR write. */
 
 extern const char _stextentry[], _etextentry[], svm_stgi_label[];
 
@@ -89,19 +90,25 @@ static void sample(const struct cpu_user_regs *regs, bool nmi)
 
 /*
  * NMIs carry no sender, so each CPU claims as many as were sent to it. If
- * another comes between, the two trade places, and Xen still handles one.
+ * another comes between, the two trade places, and Xen still handles one. Each
+ * time that two merge, one more of another source may be claimed until the
+ * timer stops. That errs on the safe side: an unclaimed NMI can be fatal.
  */
-static int cf_check claim_nmi(const struct cpu_user_regs *regs, int cpu)
+bool xenio_prof_nmi(const struct cpu_user_regs *regs)
 {
-    atomic_t *owed = &samplers[cpu].owed;
+    atomic_t *owed = &samplers[smp_processor_id()].owed;
 
     if ( !atomic_read(owed) )
-        return 0;
+        return false;
 
     atomic_dec(owed);
     sample(regs, true);
 
-    return 1;
+    /* The watchdog's own may have merged with this, and it must be rearmed. */
+    if ( nmi_watchdog != NMI_NONE )
+        nmi_watchdog_tick(regs);
+
+    return true;
 }
 
 /* `regs` is NULL outside the timer's interrupt. */
@@ -182,8 +189,7 @@ int xenio_prof_timer_start(s_time_t period)
     if ( period < MIN_PERIOD || period > MAX_PERIOD )
         return -ERANGE;
 
-    set_nmi_callback(claim_nmi);
-    smp_wmb();
+    watchdog_disable(); /* It measures time by counting NMIs. */
     ACCESS_ONCE(xenio_prof_period) = period;
     smp_mb(); /* A CPU that this loop misses sees the period at CPU_ONLINE. */
 
@@ -201,17 +207,22 @@ static void cf_check stop_sending(void *unused)
 
 static void cf_check stop_claiming(void *unused)
 {
-    /* What is left merged with another NMI, or went to another callback. */
-    atomic_set(&samplers[smp_processor_id()].owed, 0);
+    atomic_t *owed = &samplers[smp_processor_id()].owed;
+    s_time_t deadline = NOW() + MAX_FLIGHT;
+
+    while ( atomic_read(owed) && NOW() < deadline )
+        cpu_relax();
+
+    /* What is left merged with another NMI, or went to a callback. */
+    atomic_set(owed, 0);
 }
 
 void xenio_prof_timer_stop(void)
 {
     ACCESS_ONCE(xenio_prof_period) = 0;
     on_each_cpu(stop_sending, NULL, 1);
-    /* This round of IPIs is behind every NMI, and of lower priority. */
     on_each_cpu(stop_claiming, NULL, 1);
-    unset_nmi_callback();
+    watchdog_enable();
 }
 
 static int cf_check cpu_callback(

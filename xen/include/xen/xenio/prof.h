@@ -41,6 +41,9 @@ static inline void xenio_prof_apic_timer(const struct cpu_user_regs *regs)
         xenio_prof_tick(regs);
 }
 
+/* Takes a sample, if the NMI was sent for one. */
+bool xenio_prof_nmi(const struct cpu_user_regs *regs);
+
 int xenio_prof_timer_start(s_time_t period);
 void xenio_prof_timer_stop(void);
 
@@ -57,6 +60,11 @@ void xenio_prof_release(void);
 
 static inline void xenio_prof_idling(unsigned int cpu, bool idling) {}
 static inline void xenio_prof_apic_timer(const struct cpu_user_regs *regs) {}
+
+static inline bool xenio_prof_nmi(const struct cpu_user_regs *regs)
+{
+    return false;
+}
 
 #endif /* CONFIG_XENOPROF */
 
