@@ -12,8 +12,9 @@ from selftests import SKIPPED, parse_cases, run_selftest
 from xenio_build.config import KERNELS
 
 # Swapping the module takes xenbr0 away, so no other test may ask for this host.
-# With only two CPUs it also keeps better time.
-SPARE_HOST = {"llcs": 1, "memory": 2000}
+# With only two CPUs it also keeps better time. The scripts make Linux patch its receive path under
+# traffic, which QEMU gets wrong if a second vCPU is running it.
+SPARE_HOST = {"llcs": 1, "memory": 2000, "dom0_vcpus": 1}
 
 # What the fast path must carry during a script. ANY is for those whose frames are few, or
 # cross ports with features that it may leave to the stock path.
