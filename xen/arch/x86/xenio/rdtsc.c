@@ -7,9 +7,10 @@
  * reads the clock several times a packet.
  *
  * This handles one case, and does what the emulator would: the plain two-byte
- * instruction, in 64-bit code, where the guest has not forbidden it. The bytes
- * are read once, through the guest's page tables. The result is a value that
- * the guest may always have, so changing them under us gains it nothing.
+ * instruction, where the guest has not forbidden it, in the 64-bit code segment
+ * that Xen provides and no guest can redefine. The bytes are read once, through
+ * the guest's page tables. The result is a value that the guest may always
+ * have, so changing them under us gains it nothing.
  *
  * Locking: none. It runs on the faulting vCPU.
  */
@@ -34,7 +35,8 @@ bool xenio_fast_rdtsc(struct cpu_user_regs *regs)
     uint16_t opcode;
 
     if ( !curr->domain->arch.vtsc || !ACCESS_ONCE(opt_fast_rdtsc) ||
-         is_pv_32bit_vcpu(curr) || (curr->arch.pv.ctrlreg[4] & X86_CR4_TSD) ||
+         regs->cs != FLAT_RING3_CS64 || is_pv_32bit_vcpu(curr) ||
+         (curr->arch.pv.ctrlreg[4] & X86_CR4_TSD) ||
          get_guest(opcode, (const uint16_t __user *)regs->rip) ||
          opcode != RDTSC )
         return false;

@@ -29,7 +29,7 @@ l1_pgentry_t xenio_grant_pte(l1_pgentry_t pte, unsigned int grant_flags);
 bool xenio_grant_clear_unused(l1_pgentry_t *where, l1_pgentry_t pte,
                               unsigned int grant_flags);
 
-/* If a fault in a 64-bit code segment came from RDTSC, complete that. */
+/* If a PV guest's #GP came from RDTSC, complete that. */
 bool xenio_fast_rdtsc(struct cpu_user_regs *regs);
 
 #endif /* __XEN_XENIO_SHORTCUTS_H__ */
