@@ -26,7 +26,8 @@
  * @slots: how many of them are spoken for
  * @copies: entries of rx.copies in use
  * @slot: the data slot that is being filled
- * @gref: the grant of its page
+ * @page: where the last copy's source is mapped
+ * @next: a copy from there to that slot, but for its offsets and length
  */
 struct xenio_plan {
 	struct xenvif_queue	*queue;
@@ -34,7 +35,8 @@ struct xenio_plan {
 	unsigned int		slots;
 	unsigned int		copies;
 	unsigned int		slot;
-	grant_ref_t		gref;
+	void			*page;
+	struct gnttab_copy	next;
 };
 
 /* Frontends that ask for XDP headroom or for hashes are served by the thread. */
@@ -61,7 +63,7 @@ static bool xenio_plan_data_slot(struct xenio_plan *plan, u16 flags)
 	plan->slot = plan->slots++;
 	RING_COPY_REQUEST(ring, ring->req_cons + plan->slot, &req);
 
-	plan->gref = req.gref;
+	plan->next.dest.u.ref = req.gref;
 	*xenio_filling(plan) = (struct xen_netif_rx_response) {
 		.id = req.id,
 		.flags = flags,
@@ -95,54 +97,59 @@ static bool xenio_plan_gso_slot(struct xenio_plan *plan,
 	return true;
 }
 
-/* @data to @len lies within one page, and fits in the current slot. */
-static void xenio_plan_copy(struct xenio_plan *plan, void *data,
-			    unsigned int len)
+/* A NIC's buffers share pages, so most pieces start where the last one did. */
+static void xenio_plan_source(struct xenio_plan *plan, void *page)
 {
-	struct xen_page_foreign *foreign = xen_page_foreign(virt_to_page(data));
-	struct xen_netif_rx_response *rsp = xenio_filling(plan);
-	struct xenio_rx *rx = &plan->queue->xenio.rx;
-	struct gnttab_copy *op = &rx->copies[plan->copies];
+	struct gnttab_copy *next = &plan->next;
+	struct xen_page_foreign *foreign;
+
+	if (page == plan->page)
+		return;
 
 	/* Another guest's page is named by its grant, not by our mapping. */
+	foreign = xen_page_foreign(virt_to_page(page));
 	if (foreign) {
-		op->flags = GNTCOPY_dest_gref | GNTCOPY_source_gref;
-		op->source.domid = foreign->domid;
-		op->source.u.ref = foreign->gref;
+		next->flags = GNTCOPY_dest_gref | GNTCOPY_source_gref;
+		next->source.domid = foreign->domid;
+		next->source.u.ref = foreign->gref;
 	} else {
-		op->flags = GNTCOPY_dest_gref;
-		op->source.domid = DOMID_SELF;
-		op->source.u.gmfn = virt_to_gfn(data);
+		next->flags = GNTCOPY_dest_gref;
+		next->source.domid = DOMID_SELF;
+		next->source.u.gmfn = virt_to_gfn(page);
 	}
-	op->source.offset = xen_offset_in_page(data);
-	op->dest.domid = plan->queue->vif->domid;
-	op->dest.u.ref = plan->gref;
-	op->dest.offset = rsp->status;
-	op->len = len;
-
-	rsp->status += len;
-	rx->slot_of[plan->copies++] = plan->slot;
+	plan->page = page;
 }
 
 static bool xenio_plan_bytes(struct xenio_plan *plan, void *data,
 			     unsigned int len)
 {
-	while (len) {
-		unsigned int used, piece;
+	struct xenio_rx *rx = &plan->queue->xenio.rx;
 
-		if (xenio_filling(plan)->status == XEN_PAGE_SIZE) {
-			xenio_filling(plan)->flags |= XEN_NETRXF_more_data;
+	while (len) {
+		struct xen_netif_rx_response *rsp = &rx->slots[plan->slot].data;
+		unsigned int from = xen_offset_in_page(data), to = rsp->status;
+		unsigned int piece, copy = plan->copies;
+
+		if (to == XEN_PAGE_SIZE) {
+			rsp->flags |= XEN_NETRXF_more_data;
 			if (!xenio_plan_data_slot(plan, 0))
 				return false;
+			continue;
 		}
 
-		if (plan->copies == XENIO_RX_COPIES)
+		if (copy == XENIO_RX_COPIES)
 			return false;
 
-		used = max_t(unsigned int, xenio_filling(plan)->status,
-			     xen_offset_in_page(data));
-		piece = min_t(unsigned int, len, XEN_PAGE_SIZE - used);
-		xenio_plan_copy(plan, data, piece);
+		piece = min_t(unsigned int, len, XEN_PAGE_SIZE - max(from, to));
+		xenio_plan_source(plan, data - from);
+		rx->copies[copy] = plan->next;
+		rx->copies[copy].source.offset = from;
+		rx->copies[copy].dest.offset = to;
+		rx->copies[copy].len = piece;
+		rx->slot_of[copy] = plan->slot;
+
+		plan->copies = copy + 1;
+		rsp->status = to + piece;
 		data += piece;
 		len -= piece;
 	}
@@ -272,7 +279,10 @@ static void xenio_respond(const struct xenio_plan *plan)
 /* Returns the packets delivered. If none, the guest has been told nothing. */
 unsigned int xenio_deliver(struct xenvif_queue *queue, unsigned int budget)
 {
-	struct xenio_plan plan = { .queue = queue };
+	struct xenio_plan plan = {
+		.queue = queue,
+		.next.dest.domid = queue->vif->domid,
+	};
 	unsigned int i, packets;
 
 	BUILD_BUG_ON(XEN_NETIF_RX_RING_SIZE - 1 > U8_MAX);

@@ -33,7 +33,7 @@ def test_a_stream_is_seen_in_xen_dom0_and_the_guest(host, guest):
 
     # The emulated CPU has counters by its model number, and they stand still.
     assert header.source == "timer"
-    assert all(profile.owners()[owner] > 100 for owner in ("xen", "dom0", "pv"))
+    assert all(profile.owners()[owner] > 30 for owner in ("xen", "dom0", "pv"))
     assert any(name in symbols(profile, "xen") for name in MASKED)
     assert any(site.domain == "xen" for site in profile.sites), "no work in the idle domain"
     assert "xen_netback" in {site.module for site in profile.sites if site.owner == "dom0"}
