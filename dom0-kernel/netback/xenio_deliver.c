@@ -286,10 +286,23 @@ unsigned int xenio_deliver(struct xenvif_queue *queue, unsigned int budget)
 	virt_rmb();
 
 	packets = xenio_plan_batch(&plan, budget);
-	if (!packets || !xenio_make_copies(&plan))
+	if (!packets)
 		return 0;
 
+	if (xenio_sampling())
+		xenio_sample_taken(__skb_peek(&queue->rx_queue), packets);
+
+	if (!xenio_make_copies(&plan))
+		return 0;
+
+	if (xenio_sampling())
+		xenio_sample_copied(queue);
+
 	xenio_respond(&plan);
+
+	if (xenio_sampling())
+		xenio_sample_notified(queue, __skb_peek(&queue->rx_queue),
+				      packets);
 
 	for (i = 0; i < packets; i++) {
 		struct sk_buff *skb = xenvif_rx_dequeue(queue);

@@ -64,6 +64,10 @@ void xenio_bind_stop(struct xenvif_queue *queue);
 void xenio_bind(struct xenvif_queue *queue, int cpu);
 bool xenio_may_move_copy(struct xenvif_queue *queue);
 
+/* xenio_trace.c */
+void xenio_trace_init(void);
+void xenio_trace_exit(void);
+
 /* xenio_deliver.c */
 bool xenio_can_deliver(const struct xenvif *vif);
 unsigned int xenio_deliver(struct xenvif_queue *queue, unsigned int budget);

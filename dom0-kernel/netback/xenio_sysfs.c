@@ -28,6 +28,7 @@ void __init xenio_init(void)
 		WRITE_ONCE(xenio_on, xenio_is_hypervisor());
 
 	xenio_map_attach();
+	xenio_trace_init();
 
 	kernel_param_lock(THIS_MODULE);
 	xenio_loaded = true;
@@ -38,6 +39,7 @@ void __init xenio_init(void)
 
 void xenio_exit(void)
 {
+	xenio_trace_exit();
 	xenio_map_detach();
 }
 
@@ -151,6 +153,7 @@ static struct attribute *xenio_attrs[] = {
 	XENIO_COUNTER(rx_direct, XENIO_RX_DIRECT),
 	XENIO_COUNTER(rx_batches, XENIO_RX_BATCHES),
 	XENIO_COUNTER(rx_deferred, XENIO_RX_DEFERRED),
+	XENIO_COUNTER(rx_traced, XENIO_RX_TRACED),
 	XENIO_COUNTER(unmapped_direct, XENIO_UNMAPPED_DIRECT),
 	XENIO_COUNTER(steered, XENIO_STEERED),
 	XENIO_COUNTER(rebinds, XENIO_REBINDS),

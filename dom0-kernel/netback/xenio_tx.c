@@ -107,6 +107,14 @@ static void xenio_tx_push(struct xenvif_queue *queue)
 	tx->held = 0;
 }
 
+static int xenio_tx_fetch(struct xenvif_queue *queue, int budget)
+{
+	if (xenio_sampling())
+		xenio_sample_fetching();
+
+	return xenvif_tx_action(queue, budget);
+}
+
 static int xenio_tx_batch(struct xenvif_queue *queue, int budget)
 {
 	struct xenio_tx *tx = &queue->xenio.tx;
@@ -116,7 +124,7 @@ static int xenio_tx_batch(struct xenvif_queue *queue, int budget)
 	INIT_LIST_HEAD(&tx->received);
 	WRITE_ONCE(tx->holding, true);
 
-	packets = xenvif_tx_action(queue, budget);
+	packets = xenio_tx_fetch(queue, budget);
 	if (packets) {
 		netif_receive_skb_list(&tx->received);
 		tx->held += packets;
@@ -137,7 +145,7 @@ int xenio_tx_action(struct xenvif_queue *queue, int budget)
 
 	tx->active = xenio_enabled();
 	if (!tx->active)
-		return xenvif_tx_action(queue, budget);
+		return xenio_tx_fetch(queue, budget);
 
 	queue->xenio.poll.run_start = 0;
 
