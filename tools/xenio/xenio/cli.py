@@ -1,14 +1,39 @@
 """The full command line."""
 
 import argparse
+import math
+from typing import NoReturn
 
 from . import report, settings
 from .host import Host
+from .samples import EVERY_MAX
 from .status import Status
+
+TRACE_SECONDS = 10.0
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a number of seconds above 0, not {text!r}")
+
+
+def _every(text: str) -> int:
+    if text.isascii() and text.isdigit() and 1 <= int(text) <= EVERY_MAX:
+        return int(text)
+    raise argparse.ArgumentTypeError(f"expected a whole number from 1 to {EVERY_MAX}, not {text!r}")
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="xenio", description="Show and change xenio's settings.")
+    parser = _Parser(prog="xenio", description="Show and change xenio's settings.")
     commands = parser.add_subparsers(dest="command", required=True)
 
     show = commands.add_parser("status", help="show settings, caches, vCPUs, bridges and vifs")
@@ -28,12 +53,42 @@ def _parser() -> argparse.ArgumentParser:
     change.add_argument(
         "--bridge", help="set this bridge alone, and not the default; bridge=bypass needs it"
     )
+
+    trace = commands.add_parser(
+        "trace",
+        help="time sampled packets through dom0, stage by stage",
+        usage="%(prog)s [--duration S] [--every N] [--domain D] [--json] [-- COMMAND ...]",
+        epilog="With a COMMAND, the trace starts before it and ends with it.",
+    )
+    trace.add_argument(
+        "--duration", type=_seconds, metavar="S", help=f"seconds (default: {TRACE_SECONDS:g})"
+    )
+    trace.add_argument(
+        "--every", type=_every, default=100, metavar="N", help="time 1 packet in N (default: 100)"
+    )
+    trace.add_argument("--domain", metavar="D", help="only this guest's packets, by name or id")
+    trace.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 
 
 def run(arguments: list[str], host: Host) -> None:
-    options = _parser().parse_args(arguments)
-    if options.command == "set":
+    parser, program = _parser(), []
+    # argparse would also take the `--` out of the program's own arguments.
+    if arguments[:1] == ["trace"] and "--" in arguments:
+        split = arguments.index("--")
+        arguments, program = arguments[:split], arguments[split + 1 :]
+        if not program:
+            parser.error("expected a command after --")
+    options = parser.parse_args(arguments)
+    if options.command == "trace":
+        from . import trace  # the other commands need not wait for subprocess to load
+
+        if program and options.duration:
+            parser.error("give --duration or a command, not both")
+        seconds = math.inf if program else options.duration or TRACE_SECONDS
+        wanted = trace.Options(seconds, options.every, options.domain, options.json, program)
+        trace.run(host, wanted)
+    elif options.command == "set":
         settings.apply(host, options.assignments, options.domain, options.bridge)
     else:
         status = Status(host)

@@ -13,6 +13,7 @@ class Host:
     def __init__(self, sysfs: str = ROOT) -> None:
         self.bridges = Bridges(sysfs)
         self.netback = Netback(sysfs)
+        self._xenstore: Xenstore | None = None
 
     def is_root(self) -> bool:
         return os.geteuid() == 0
@@ -43,7 +44,7 @@ class Host:
         """A domain that is being built or destroyed has no name, and is left out."""
         names = {}
         try:
-            xenstore = self.open_xenstore()
+            xenstore = self._xenstore = self._xenstore or self.open_xenstore()
             for domid in domids:
                 try:
                     names[domid] = xenstore.domain_name(domid)
@@ -54,3 +55,15 @@ class Host:
                 f"cannot read domain names from xenstore: {error.strerror or error}"
             ) from error
         return names
+
+    def find_domain(self, domids: list[int], domain: str, none: str = "no such domain") -> int:
+        """The one of `domids` that a name or an id means."""
+        if domain.isascii() and domain.isdigit():
+            found = [domid for domid in domids if domid == int(domain)]
+        else:
+            found = [domid for domid, name in self.domain_names(domids).items() if name == domain]
+        if not found:
+            raise XenioError(f"{none}: {domain}")
+        if len(found) > 1:
+            raise XenioError(f"{len(found)} domains are named {domain}; give an id")
+        return found[0]

@@ -13,7 +13,7 @@ def _cell(value: object) -> str:
     return "-" if value is None else str(value)
 
 
-def _table(header: str, rows: list[Cells]) -> str:
+def tabulate(header: str, rows: list[Cells]) -> str:
     if not rows:
         return ""
     lines = [header.split(), *([_cell(value) for value in row] for row in rows)]
@@ -65,30 +65,30 @@ def _full_map(core_map: Row) -> str:
 def _vifs(vifs: dict[str, dict[str, int]]) -> str:
     columns = sorted({counter for counters in vifs.values() for counter in counters})
     rows: list[Cells] = [[name, *map(counters.get, columns)] for name, counters in vifs.items()]
-    return _table(" ".join(["vif", *columns]).upper(), rows)
+    return tabulate(" ".join(["vif", *columns]).upper(), rows)
 
 
 def render(status: Status) -> str:
     names: dict[object, object] = {row["domid"]: row["name"] for row in status.domains}
     sections = [
         f"Xen {status.xen}" if status.xen else "",
-        _table("SETTING VALUE", [list(item) for item in status.settings.items()]),
-        _table(
+        tabulate("SETTING VALUE", [list(item) for item in status.settings.items()]),
+        tabulate(
             "LLC CPUS SOURCE",
             [[llc, format_cpus(cpus), status.llc_source] for llc, cpus in enumerate(status.llcs)],
         ),
-        _table("POOL SCHEDULER POLICY", [_pool(pool) for pool in status.pools]),
-        _table(
+        tabulate("POOL SCHEDULER POLICY", [_pool(pool) for pool in status.pools]),
+        tabulate(
             "DOMAIN ID COSCHED STEAL",
             [[row[key] for key in ("name", "domid", "cosched", "steal")] for row in status.domains],
         ),
-        _table(
+        tabulate(
             "DOMAIN VCPU CPU LLC RUNNING IO BACKEND HOME PEER LENT BORROWED",
             [_vcpu(vcpu, names) for vcpu in status.vcpus],
         ),
         _full_map(status.map),
-        _table("COUNTER VALUE", [list(item) for item in status.counters.items()]),
-        _table(
+        tabulate("COUNTER VALUE", [list(item) for item in status.counters.items()]),
+        tabulate(
             "BRIDGE MODE FAST SLOW REASONS", [_bridge(*item) for item in status.bridges.items()]
         ),
         _bypasses(status.bridges),

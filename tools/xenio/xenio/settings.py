@@ -63,18 +63,6 @@ def _parse(assignments: Sequence[str], domain: str | None, bridge: str | None) -
     return wanted
 
 
-def _find_domain(host: Host, domids: list[int], domain: str) -> int:
-    if domain.isascii() and domain.isdigit():
-        found = [domid for domid in domids if domid == int(domain)]
-    else:
-        found = [domid for domid, name in host.domain_names(domids).items() if name == domain]
-    if not found:
-        raise XenioError(f"no such domain: {domain}")
-    if len(found) > 1:
-        raise XenioError(f"{len(found)} domains are named {domain}; give an id")
-    return found[0]
-
-
 def _xen_changes(host: Host, wanted: dict[str, str], domain: str | None) -> list[Change]:
     xen = host.hypervisor()
     xen.require_xenio()
@@ -83,7 +71,7 @@ def _xen_changes(host: Host, wanted: dict[str, str], domain: str | None) -> list
             Change(key, partial(xen.set, key), xen.get(key), new) for key, new in wanted.items()
         ]
     domains = xen.domains()
-    domid = _find_domain(host, list(domains), domain)
+    domid = host.find_domain(list(domains), domain)
     return [
         Change(
             f"{key} of domain {domain}",

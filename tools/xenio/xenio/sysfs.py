@@ -1,6 +1,7 @@
 """The state of dom0's bridge and netback modules. No other module knows a sysfs path."""
 
 import errno
+import io
 import os
 
 from . import XenioError
@@ -85,6 +86,8 @@ class Netback:
     def __init__(self, sysfs: str) -> None:
         self._net = f"{sysfs}/class/net"
         self._module = f"{sysfs}/module/xen_netback"
+        self._backends = f"{sysfs}/bus/xen-backend/devices"
+        self._debugfs = f"{sysfs}/kernel/debug"
         self._switches = {
             key: f"{self._module}/parameters/{name}" for key, name in NETBACK_PARAMETERS.items()
         }
@@ -107,6 +110,23 @@ class Netback:
 
     def set(self, value: str, key: str = "netback") -> None:
         _write(self._switches[key], value, key)
+
+    def domids(self) -> list[int]:
+        """The domains that have a vif here."""
+        names = (name.split("-") for name in _devices(self._backends))
+        return sorted({int(parts[1]) for parts in names if parts[0] == "vif"})
+
+    def open_trace(self) -> io.FileIO:
+        try:
+            return io.FileIO(f"{self._debugfs}/xenio-trace", "r+")
+        except FileNotFoundError as error:
+            if _devices(self._debugfs):
+                cause = "the loaded netback module is too old to trace; reboot to load the new"
+            else:
+                cause = f"debugfs is not mounted; run `mount -t debugfs none {self._debugfs}`"
+            raise XenioError(cause) from error
+        except PermissionError as error:
+            raise XenioError("debugfs is closed even to root, as under kernel lockdown") from error
 
     def vifs(self) -> dict[str, dict[str, int]]:
         """Each vif's counters. A vif may have any name, so it is known by having them."""
