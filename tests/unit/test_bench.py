@@ -2,8 +2,8 @@
 
 import pytest
 
-from xenio_bench.results import Comparison, ratio_interval
-from xenio_bench.scenarios import alternate
+from xenio.paired import alternate, ratio_interval
+from xenio_bench.results import Comparison
 
 
 def test_each_contender_goes_first_in_turn():

@@ -1,10 +1,10 @@
 """Runs of two contenders, and how they compare."""
 
-import math
 import statistics
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
+
+from xenio.paired import ratio_interval
 
 from .workloads import Figures
 
@@ -29,18 +29,6 @@ LEGEND = """\
 counted:  by the meter, per delivered frame
 modelled: by the meter's model of the LLCs, per frame; cycles are all instructions + 400 a miss
 emulated: timed in QEMU without KVM; it says nothing of speed on hardware"""
-
-# Student's t for a two-sided 95% interval, by degrees of freedom. More use the last.
-T95 = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
-
-
-def ratio_interval(before: Sequence[float], after: Sequence[float]) -> tuple[float, float] | None:
-    """The 95% interval of the geometric mean of paired ratios, where there can be one."""
-    if len(before) < 2 or min(*before, *after) <= 0:
-        return None
-    logs = [math.log(new / old) for old, new in zip(before, after, strict=True)]
-    margin = T95[min(len(logs) - 1, len(T95)) - 1] * statistics.stdev(logs) / len(logs) ** 0.5
-    return math.exp(statistics.mean(logs) - margin), math.exp(statistics.mean(logs) + margin)
 
 
 def _number(value: float) -> str:

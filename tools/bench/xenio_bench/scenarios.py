@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
+from xenio.paired import alternate
 from xenio_build.steps import say
 from xenio_lab import Guest, Host, LabError, Options, loads, xentrace
 from xenio_lab.options import SCHEDULERS, SHAPES
@@ -24,11 +25,6 @@ WARM_UP_SECONDS = 2
 WAIT_GRACE = 0.010
 
 Measure = Callable[[Host, Sequence[Guest]], Figures]
-
-
-def alternate(pairs: int) -> list[int]:
-    """0 1 1 0 0 1 ...: each goes first in turn, and neighbours can share a boot."""
-    return [side for pair in range(pairs) for side in ((0, 1), (1, 0))[pair % 2]]
 
 
 def stream_beside_neighbours(host: Host, guests: Sequence[Guest]) -> Figures:

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from xenio.paired import alternate
 from xenio_build import host as build_host
 from xenio_build.config import BUILD
 from xenio_build.steps import building, say, write_if_changed
@@ -19,7 +20,6 @@ from xenio_meter import machine
 from xenio_meter.meter import NO_CACHES
 
 from .. import workloads
-from ..scenarios import alternate
 from . import tables, web
 from .figures import FORMAT_VERSION, GUEST, Json
 
