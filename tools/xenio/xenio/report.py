@@ -3,6 +3,7 @@
 from .status import Bridge, Status
 from .sysfs import BYPASS
 from .table import Row, format_cpus
+from .text import printable
 
 Cells = list[object]
 
@@ -10,7 +11,7 @@ Cells = list[object]
 def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "-" if value is None else str(value)
+    return "-" if value is None else printable(str(value))
 
 
 def tabulate(header: str, rows: list[Cells]) -> str:
@@ -47,7 +48,8 @@ def _bridge(name: str, bridge: Bridge) -> Cells:
 
 def _bypasses(bridges: dict[str, Bridge]) -> str:
     return "\n".join(
-        f"Bypass: frames that {name} forwards skip the firewall (ebtables, nftables and iptables)"
+        f"Bypass: frames that {printable(name)} forwards skip the firewall "
+        "(ebtables, nftables and iptables)"
         for name, bridge in bridges.items()
         if bridge["mode"] == BYPASS
     )

@@ -10,6 +10,7 @@ from .latency import PERCENTILES, Path
 from .report import tabulate
 from .samples import HOST, NIC, Sample
 from .table import Row
+from .text import printable
 
 FORMAT = 1
 KINDS = {NIC: "nic", HOST: "host"}
@@ -19,8 +20,7 @@ COLUMNS = (*(f"p{p}" for p in PERCENTILES), "max")
 def _label(end: Row) -> str:
     if end["kind"] != "guest":
         return "NIC" if end["kind"] == "nic" else "dom0"
-    # A name must not move the cursor, or pass for another line.
-    name = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(end["name"] or "?"))
+    name = printable(str(end["name"] or "?"))
     return f"{name} (domain {end['domid']})"
 
 
