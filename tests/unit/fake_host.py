@@ -12,6 +12,10 @@ import pytest
 
 from xenio.__main__ import run
 from xenio.host import Host
+from xenio.reading import STATISTICS
+
+# It clears a terminal, is markup, ends a label and a line, and runs a command.
+AWKWARD_NAME = "a\x1b[2J[bold]\"}\\\n'$(false)\u202e"
 
 
 def failure(number: int) -> OSError:
@@ -99,7 +103,7 @@ class FakeXen:
 
 class FakeHost(Host):
     def __init__(self, sysfs: Path, capsys: pytest.CaptureFixture[str]) -> None:
-        super().__init__(str(sysfs))
+        super().__init__(str(sysfs), proc=str(sysfs / "proc"), locks=str(sysfs))
         self.sysfs, self.capsys, self.xen = sysfs, capsys, FakeXen()
         self.root = True
         self.hypfs_error: OSError | None = None
@@ -115,9 +119,27 @@ class FakeHost(Host):
         for name, copied in (("vif3.0", 12), ("wan", 2**64 - 1)):
             files[f"class/net/{name}/xenio/tx_copied"] = copied
             files[f"class/net/{name}/xenio/polls"] = 0
+        self.write(files)
+
+    def write(self, files: dict[str, Any], under: str = "") -> None:
         for name, value in files.items():
-            (sysfs / name).parent.mkdir(parents=True, exist_ok=True)
-            (sysfs / name).write_text(f"{value}\n")
+            path = self.sysfs / under / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(f"{value}\n")
+
+    def plug(self, device: str, backend: str, index: int, bridge: str = "br0") -> None:
+        """Put a NIC on a bridge, or a vif if `backend` is such as vif-3-0."""
+        self.write({"ifindex": index}, f"class/net/{device}")
+        self.count(device, **dict.fromkeys(STATISTICS, 0))
+        (self.sysfs / f"class/net/{device}/device").symlink_to(f"../../../{backend}")
+        (self.sysfs / f"class/net/{bridge}/lower_{device}").symlink_to(f"../{device}")
+
+    def unplug(self, device: str, bridge: str = "br0") -> None:
+        shutil.rmtree(self.sysfs / f"class/net/{device}")
+        (self.sysfs / f"class/net/{bridge}/lower_{device}").unlink()
+
+    def count(self, device: str, **statistics: int) -> None:
+        self.write(statistics, f"class/net/{device}/statistics")
 
     def is_root(self) -> bool:
         return self.root

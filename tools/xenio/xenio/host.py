@@ -4,13 +4,19 @@ import os
 
 from . import XenioError
 from .coremap import CoreMap
-from .hypervisor import Hypervisor, explain_open_failure
+from .hypervisor import NOT_ROOT, Hypervisor, explain_open_failure
 from .libxen import Hypfs, Xenstore, map_xen_frames
-from .sysfs import ROOT, Bridges, Netback
+from .sysfs import ROOT, Bridges, Kernel, Netback
 
 
 class Host:
-    def __init__(self, sysfs: str = ROOT) -> None:
+    """Xen's handles are never closed, so each is opened once, however long a command runs."""
+
+    def __init__(self, sysfs: str = ROOT, proc: str = "/proc", locks: str = "/run") -> None:
+        self.proc, self.locks = proc, locks
+        self._hypfs: Hypfs | None = None
+        self._frames: dict[tuple[int, int], memoryview] = {}
+        self.kernel = Kernel(sysfs)
         self.bridges = Bridges(sysfs)
         self.netback = Netback(sysfs)
         self._xenstore: Xenstore | None = None
@@ -19,19 +25,28 @@ class Host:
         return os.geteuid() == 0
 
     def open_hypfs(self) -> Hypfs:
-        return Hypfs()
+        self._hypfs = self._hypfs or Hypfs()
+        return self._hypfs
 
     def open_xenstore(self) -> Xenstore:
         return Xenstore()
 
     def map_frames(self, first: int, count: int) -> memoryview:
-        return map_xen_frames(first, count)
+        if (first, count) not in self._frames:
+            self._frames[first, count] = map_xen_frames(first, count)
+        return self._frames[first, count]
 
     def hypervisor(self) -> Hypervisor:
         try:
             return Hypervisor(self.open_hypfs())
         except OSError as error:
             raise explain_open_failure(error) from error
+
+    def require_dom0(self) -> Hypervisor:
+        """Whichever Xen is running."""
+        if not self.is_root():
+            raise XenioError(NOT_ROOT)
+        return self.hypervisor()
 
     def core_map(self, xen: Hypervisor) -> CoreMap:
         try:

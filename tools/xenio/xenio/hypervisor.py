@@ -24,13 +24,14 @@ DOMAIN_SETTINGS = ("cosched", "steal")
 DOMAIN_VALUES = (*SWITCH, "default")
 # With these, Xen leaves its reason behind.
 REFUSALS = (errno.EINVAL, errno.ERANGE, errno.ESRCH, errno.EOPNOTSUPP)
+NOT_ROOT = "not root: only root in dom0 may talk to Xen"
 
 
 def explain_open_failure(error: OSError) -> XenioError:
     if error.errno is None:  # the dynamic loader's
         return XenioError(f"cannot load Xen's library ({error}); install libxenhypfs1")
     if isinstance(error, PermissionError):
-        return XenioError("not root: only root in dom0 may talk to Xen")
+        return XenioError(NOT_ROOT)
     if error.errno in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
         return XenioError("not a xenio hypervisor: this system is not a Xen dom0")
     if error.errno == errno.ENOSYS:
@@ -65,6 +66,13 @@ class Hypervisor:
     def xen_version(self) -> str:
         parts = (self._read(f"/buildinfo/version/{part}") for part in ("major", "minor", "extra"))
         return "{}.{}{}".format(*parts)
+
+    def is_xenio(self) -> bool:
+        """Of any version."""
+        try:
+            return bool(self._hypfs.read("/xenio/version"))
+        except FileNotFoundError:
+            return False
 
     def require_xenio(self) -> None:
         try:

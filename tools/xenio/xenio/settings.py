@@ -10,6 +10,7 @@ from .hypervisor import DOMAIN_SETTINGS, DOMAIN_VALUES, SETTINGS
 from .sysfs import BRIDGE_MODES, BYPASS, NETBACK_PARAMETERS, NETBACK_VALUES, Bridges, Netback
 
 KEYS = SETTINGS | dict.fromkeys(NETBACK_PARAMETERS, NETBACK_VALUES) | {"bridge": BRIDGE_MODES}
+FEATURES = [key for key, values in KEYS.items() if values and "off" in values]
 MAX_DIGITS = 9  # far beyond every range, and still within Xen's integers
 
 

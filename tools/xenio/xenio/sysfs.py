@@ -12,6 +12,7 @@ NETBACK_VALUES = ("on", "off")
 NETBACK_PARAMETERS = {"netback": "xenio", "steer": "xenio_steer"}
 ROOT = "/sys"
 SLOW = "slow_"
+IFF_PROMISC = 0x100
 NO_MAP = "netback has no core map; that needs a xenio hypervisor and a PV dom0"
 # What sysfs answers when a device goes away under a reader. EINVAL is from the net class.
 GONE = (errno.ENOENT, errno.ENODEV, errno.EINVAL)
@@ -20,6 +21,15 @@ GONE = (errno.ENOENT, errno.ENODEV, errno.EINVAL)
 def _read(path: str) -> str:
     with open(path, "rb", buffering=0) as file:
         return file.read().decode().strip()
+
+
+def _read_if_there(path: str) -> str | None:
+    try:
+        return _read(path)
+    except OSError as error:
+        if error.errno in GONE:
+            return None
+        raise
 
 
 def _write(path: str, value: str, what: str) -> None:
@@ -43,12 +53,12 @@ class Bridges:
     def __init__(self, sysfs: str) -> None:
         self._net = f"{sysfs}/class/net"
         self._module = f"{sysfs}/module/bridge"
-        self._default = f"{self._module}/parameters/xenio_mode"
+        self.default_file = f"{self._module}/parameters/xenio_mode"
 
     def require_xenio(self) -> None:
         if not os.path.isdir(self._module):
             raise XenioError("the bridge module is not loaded; run `modprobe bridge`")
-        if not os.path.exists(self._default):
+        if not os.path.exists(self.default_file):
             raise XenioError(
                 "Debian's bridge module is loaded, and it has no fast path; "
                 "install xenio's bridge.ko for this kernel and reboot"
@@ -76,10 +86,10 @@ class Bridges:
         _write(f"{self._net}/{name}/xenio/mode", mode, f"bridge {name}")
 
     def default_mode(self) -> str:
-        return _read(self._default)
+        return _read(self.default_file)
 
     def set_default_mode(self, mode: str) -> None:
-        _write(self._default, mode, "the default for new bridges")
+        _write(self.default_file, mode, "the default for new bridges")
 
 
 class Netback:
@@ -133,20 +143,26 @@ class Netback:
         found = {name: self._counters(name) for name in _devices(self._net)}
         return {name: counters for name, counters in found.items() if counters}
 
-    def packets(self) -> dict[int, tuple[str, int, int, int]]:
-        """By interface index, each vif's name, domain, and packets from and to it. Debian's too."""
+    def statistics(self, *files: str) -> dict[int, tuple[str, int, int, list[int]]]:
+        """By interface index, each vif's name, domain, number there, and `files`. Debian's too."""
         found = {}
         for name in _devices(self._net):
             home = f"{self._net}/{name}"
             try:
                 kind, *numbers = os.path.basename(os.readlink(f"{home}/device")).split("-")
                 if kind == "vif":
-                    rx, tx = (int(_read(f"{home}/statistics/{x}_packets")) for x in ("rx", "tx"))
-                    found[int(_read(f"{home}/ifindex"))] = (name, int(numbers[0]), rx, tx)
+                    counts = [int(_read(f"{home}/statistics/{file}")) for file in files]
+                    domid, number = map(int, numbers)
+                    found[int(_read(f"{home}/ifindex"))] = (name, domid, number, counts)
             except OSError as error:
                 if error.errno not in (*GONE, errno.ENOTDIR):
                     raise
         return found
+
+    def packets(self) -> dict[int, tuple[str, int, int, int]]:
+        """By interface index, each vif's name, domain, and packets from and to it."""
+        vifs = self.statistics("rx_packets", "tx_packets")
+        return {index: (name, domid, rx, tx) for index, (name, domid, _, (rx, tx)) in vifs.items()}
 
     def _counters(self, name: str) -> dict[str, int]:
         """Empty for any other device, and for a vif that has just gone."""
@@ -163,3 +179,39 @@ class Netback:
         if "mode" in texts:
             return {}
         return {file: int(text) for file, text in texts.items() if text.isdecimal()}
+
+
+class Kernel:
+    """What Linux says of itself and of its devices, with or without xenio's modules."""
+
+    def __init__(self, sysfs: str) -> None:
+        self._sysfs = sysfs
+        self._net = f"{sysfs}/class/net"
+
+    def has_loaded(self, module: str) -> bool:
+        return os.path.isdir(f"{self._sysfs}/module/{module}")
+
+    def is_pv(self) -> bool:
+        return _read_if_there(f"{self._sysfs}/hypervisor/guest_type") == "PV"
+
+    def index(self, device: str) -> str | None:
+        """It tells a device from a later one of the same name."""
+        return _read_if_there(f"{self._net}/{device}/ifindex")
+
+    def is_promiscuous(self, device: str) -> bool:
+        return bool(int(_read_if_there(f"{self._net}/{device}/flags") or "0", 16) & IFF_PROMISC)
+
+    def bridge_calls(self, bridge: str, tables: str) -> bool:
+        """Whether it asks br_netfilter for iptables or ip6tables, whatever the sysctls say."""
+        return _read_if_there(f"{self._net}/{bridge}/bridge/nf_call_{tables}") == "1"
+
+    def hardware_below(self, device: str) -> set[str]:
+        """The NICs and vifs under a bridge, through any bonds and VLANs."""
+        try:
+            files = os.listdir(f"{self._net}/{device}")
+        except FileNotFoundError:
+            return set()
+        if "device" in files:
+            return {device}
+        lower = (file.removeprefix("lower_") for file in files if file.startswith("lower_"))
+        return {found for name in lower for found in self.hardware_below(name)}
