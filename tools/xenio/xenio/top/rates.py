@@ -1,0 +1,112 @@
+"""What changed between two readings. A rate that cannot be known is None, and none is negative."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from ..reading import Reading, Traffic
+from ..status import Bridge
+from ..table import Row
+
+FORMAT = 1
+NANOSECONDS = 1e9
+COUNTERS = ("moves", "credit_lent", "weight_lent")
+PLACE = ("domid", "name", "vcpu", "cpu", "io", "backend", "home")
+
+View = dict[str, Any]
+"""As `xenio top --json` prints it."""
+
+
+def rate(old: object, new: object, seconds: float) -> float | None:
+    """None for what has only just appeared, or has started to count afresh."""
+    if isinstance(old, int) and isinstance(new, int) and new >= old and seconds > 0:
+        return (new - old) / seconds
+    return None
+
+
+def _total(rates: Iterable[float | None]) -> float | None:
+    known = [each for each in rates if each is not None]
+    return sum(known) if known else None
+
+
+def _guests(before: Reading, now: Reading, seconds: float) -> list[View]:
+    by_domain: dict[int, list[list[float | None]]] = defaultdict(list)
+    for index, vif in now.vifs.items():
+        old = before.vifs[index].traffic if index in before.vifs else [None] * len(vif.traffic)
+        by_domain[vif.domid].append(
+            [rate(*pair, seconds) for pair in zip(old, vif.traffic, strict=True)]
+        )
+    guests: list[View] = [
+        {"domid": domid, "name": now.names.get(domid)}
+        | dict(zip(Traffic._fields, map(_total, zip(*vifs, strict=True)), strict=True))
+        for domid, vifs in sorted(by_domain.items())
+    ]
+    return sorted(guests, key=lambda g: -(g["receive_bytes"] or 0) - (g["transmit_bytes"] or 0))
+
+
+def _paths(bridge: Bridge) -> dict[str, object]:
+    slow = bridge.get("slow")
+    return {"fast": bridge.get("fast"), **(slow if isinstance(slow, dict) else {})}
+
+
+def _bridge(old: Bridge, new: Bridge, seconds: float) -> View:
+    before = _paths(old)
+    rates = {path: rate(before.get(path), count, seconds) for path, count in _paths(new).items()}
+    # A bridge counts nothing while it is off, and one that was made again starts from zero.
+    if new["mode"] == "off" or None in rates.values():
+        return {"mode": new["mode"], "frames": None, "fast_share": None, "slow": {}}
+    frames, fast = _total(rates.values()), rates.pop("fast") or 0
+    slow = {reason: value for reason, value in rates.items() if value}
+    share = fast / frames if frames else None
+    return {"mode": new["mode"], "frames": frames, "fast_share": share, "slow": slow}
+
+
+def _vcpu(old: Row, new: Row, peer: Row | None, seconds: float) -> View:
+    def risen(key: str) -> float | None:
+        return rate(old.get(key), new.get(key), seconds)
+
+    def share(key: str) -> float | None:
+        # Xen reads these times without a lock, so one can run ahead of the clock.
+        return None if (ns := risen(key)) is None else min(ns / NANOSECONDS, 1.0)
+
+    return {
+        **{key: new.get(key) for key in PLACE},
+        "peer": peer and {key: peer[key] for key in ("domid", "name", "vcpu", "llc")},
+        "running": share("running_ns"),
+        "waiting": share("runnable_ns"),
+        "lent": risen("lent"),
+        "borrowed": risen("borrowed"),
+    }
+
+
+def _llcs(before: Reading, now: Reading, seconds: float) -> list[View]:
+    old, new = ({(v["domid"], v["vcpu"]): v for v in each.status.vcpus} for each in (before, now))
+    by_llc: dict[object, list[View]] = defaultdict(list)
+    for key, row in new.items():
+        peer = new.get((row.get("peer_domid"), row.get("peer_vcpu")))
+        by_llc[row["llc"]].append(_vcpu(old.get(key, {}), row, peer, seconds))
+    llcs = []
+    for llc, cpus in enumerate(now.status.llcs):
+        vcpus = sorted(by_llc[llc], key=lambda vcpu: not vcpu["io"])
+        running = _total(vcpu["running"] for vcpu in vcpus)
+        llcs.append({"llc": llc, "cpus": cpus, "running": running, "vcpus": vcpus})
+    return llcs
+
+
+def compare(before: Reading, now: Reading) -> View:
+    seconds, old, new = now.time - before.time, before.status, now.status
+    return {
+        "version": FORMAT,
+        "seconds": seconds,
+        "xen": new.xen,
+        "settings": new.settings,
+        "pairs": new.counters.get("pairs"),
+        **{key: rate(old.counters.get(key), new.counters.get(key), seconds) for key in COUNTERS},
+        "guests": _guests(before, now, seconds),
+        "bridges": {
+            name: _bridge(old.bridges.get(name, {}), bridge, seconds)
+            for name, bridge in new.bridges.items()
+        },
+        "llcs": _llcs(before, now, seconds),
+        "missing": new.missing,
+    }
