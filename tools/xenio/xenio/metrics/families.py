@@ -1,0 +1,149 @@
+"""A reading as metrics. Guests go by name, so that a series outlives a guest's reboot."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client.registry import Collector
+
+from ..host import Host
+from ..reading import Reading, Traffic
+from ..table import Value
+from ..text import printable
+
+NANOSECONDS = 1e9
+TRAFFIC = {
+    "receive_packets": "Packets delivered to the guest.",
+    "receive_bytes": "Bytes delivered to the guest.",
+    "transmit_packets": "Packets sent by the guest.",
+    "transmit_bytes": "Bytes sent by the guest, without Ethernet headers.",
+    "drops": "Packets dropped at the vif. netback drops those that the guest does not take.",
+}
+# A column of the table of vCPUs, with its metric's name, type, divisor and help.
+VCPUS = {
+    "running_ns": ("running_seconds", "counter", NANOSECONDS, "Time on a CPU."),
+    "runnable_ns": ("waiting_seconds", "counter", NANOSECONDS, "Time spent queueing for a CPU."),
+    "lent": ("lent", "counter", 1, "Credit, or weight under credit2, lent to other vCPUs."),
+    "borrowed": ("borrowed", "counter", 1, "Credit, or weight under credit2, borrowed."),
+    "cpu": ("cpu", "gauge", 1, "The CPU that it last ran on."),
+    "llc": ("llc", "gauge", 1, "The LLC that it last ran in."),
+    "io": ("io", "gauge", 1, "1 if it is doing I/O."),
+}
+
+Samples = Iterable[tuple[tuple[object, ...], object]]
+
+
+def _family(name: str, kind: str, text: str, labels: str, samples: Samples) -> Metric:
+    """Samples that have no number are left out."""
+    family = Metric(f"xenio_{name}", text, kind)
+    for values, number in samples:
+        if isinstance(number, int | float):
+            texts = (printable(str(value)) for value in values)
+            named = dict(zip(labels.split(), texts, strict=True))
+            family.add_sample(family.name + "_total" * (kind == "counter"), named, number)
+    return family
+
+
+def _labels(names: dict[Value, Value]) -> dict[Value, str]:
+    """No two alike, or Prometheus would lose samples. A domain without a name has none."""
+    labels = {domid: printable(str(name)) for domid, name in names.items() if name}
+    while len(uses := Counter(labels.values())) < len(labels):
+        labels = {d: f"{label}#{d}" if uses[label] > 1 else label for d, label in labels.items()}
+    return labels
+
+
+class _Families(Collector):
+    def __init__(self, reading: Reading) -> None:
+        self._status = reading.status
+        self._domains = _labels(reading.names)
+        # A vif that was replaced while they were being read is there twice.
+        self._vifs = {
+            (self._domains[vif.domid], vif.number): vif
+            for _, vif in sorted(reading.vifs.items())
+            if vif.domid in self._domains
+        }
+
+    def collect(self) -> Iterator[Metric]:
+        groups = (self._guests(), self._bridges(), self._vcpus(), self._host())
+        return (family for group in groups for family in group if family.samples)
+
+    def _guests(self) -> Iterator[Metric]:
+        vifs = self._vifs.items()
+        for field in Traffic._fields:
+            counts = ((key, getattr(vif.traffic, field)) for key, vif in vifs)
+            yield _family(f"guest_network_{field}", "counter", TRAFFIC[field], "domain vif", counts)
+        yield _family(
+            "guest_network_info", "gauge", "The vif's device in dom0.", "domain vif device",
+            (((*key, vif.device), 1) for key, vif in vifs),
+        )  # fmt: skip
+        yield _family(
+            "netback_events", "counter", "What netback's shortcuts have done.", "domain vif event",
+            (((*key, event), count)
+             for key, vif in vifs
+             for event, count in self._status.vifs.get(vif.device, {}).items()),
+        )  # fmt: skip
+
+    def _bridges(self) -> Iterator[Metric]:
+        bridges = self._status.bridges.items()
+        yield _family(
+            "bridge_fast_frames", "counter", "Frames that took the fast path.", "bridge",
+            (((name,), bridge["fast"]) for name, bridge in bridges),
+        )  # fmt: skip
+        yield _family(
+            "bridge_slow_frames", "counter", "Frames that took the stock path.", "bridge reason",
+            (((name, reason), count)
+             for name, bridge in bridges if isinstance(slow := bridge["slow"], dict)
+             for reason, count in slow.items()),
+        )  # fmt: skip
+        yield _family(
+            "bridge_info", "gauge", "The bridge's mode. bypass skips the firewall.", "bridge mode",
+            (((name, bridge["mode"]), 1) for name, bridge in bridges if bridge["mode"]),
+        )  # fmt: skip
+
+    def _vcpus(self) -> Iterator[Metric]:
+        vcpus = {
+            (self._domains[row["domid"]], row["vcpu"]): row
+            for row in self._status.vcpus
+            if row["domid"] in self._domains
+        }
+        for column, (name, kind, divisor, text) in VCPUS.items():
+            values = ((key, row.get(column)) for key, row in vcpus.items())
+            scaled = ((key, value / divisor) for key, value in values if isinstance(value, int))
+            yield _family(f"vcpu_{name}", kind, text, "domain vcpu", scaled)
+        yield _family(
+            "vcpu_paired", "gauge", "1 if it has a peer.", "domain vcpu",
+            ((key, row.get("peer_domid") is not None) for key, row in vcpus.items()),
+        )  # fmt: skip
+
+    def _host(self) -> Iterator[Metric]:
+        status, counters = self._status, dict(self._status.counters)
+        yield _family(
+            "pairs", "gauge", "Pairs of vCPUs now.", "", [((), counters.pop("pairs", None))]
+        )
+        yield _family(
+            "xen_events", "counter", "Xen's counters, as in xenio status.", "event",
+            (((name,), count) for name, count in counters.items()),
+        )  # fmt: skip
+        yield _family(
+            "llc_cpus", "gauge", "The LLC's online CPUs.", "llc",
+            (((llc,), len(cpus)) for llc, cpus in enumerate(status.llcs)),
+        )  # fmt: skip
+        yield _family(
+            "domain_id", "gauge", "The domain's present id.", "domain",
+            (((label,), domid) for domid, label in self._domains.items()),
+        )  # fmt: skip
+        yield _family(
+            "setting_info", "gauge", "The host's settings.", "key value",
+            ((item, 1) for item in status.settings.items()),
+        )  # fmt: skip
+        yield _family("xen_info", "gauge", "The running Xen.", "version", [((status.xen,), 1)])
+        yield _family(
+            "missing_parts", "gauge", "Parts that could not be read. xenio status names them.", "",
+            [((), len(status.missing))],
+        )  # fmt: skip
+
+
+def exposition(host: Host) -> bytes:
+    registry = CollectorRegistry()
+    registry.register(_Families(Reading(host)))
+    return generate_latest(registry)
