@@ -1,0 +1,71 @@
+"""`xenio doctor`: what is costing this host speed or safety, and how to fix it."""
+
+import json
+import textwrap
+from collections.abc import Collection, Iterator
+
+from .. import XenioError
+from ..host import Host
+from ..text import printable
+from . import features, firewall, offloads, pinning, software
+from .finding import NOTE, PROBLEM, Facts, Finding
+
+FORMAT = 1
+WIDTH = 80
+CHECKS = {
+    "the hypervisor": software.hypervisor,
+    "Xen's age": software.age,
+    "the modules": software.modules,
+    "the firewall": firewall.check,
+    "the settings": features.switches,
+    "the scheduler": features.scheduler,
+    "the bridges": features.bridges,
+    "pinning": pinning.splits,
+    "offloads": offloads.check,
+}
+IDS = (
+    "stock-xen old-xen stock-modules firewall-drops br-netfilter bridge-filter switched-off "
+    "domain-off policy-off map-full single-llc bypass promiscuous split-pair offloads-off unchecked"
+).split()
+
+
+def _examine(facts: Facts) -> Iterator[Finding]:
+    for subject, check in CHECKS.items():
+        try:
+            yield from check(facts)
+        except (XenioError, OSError) as error:
+            # Without the hypervisor's tables, most other checks pass for want of facts.
+            level = PROBLEM if check is software.hypervisor else NOTE
+            yield Finding("unchecked", level, f"Could not check {subject}: {error}.")
+
+
+def _wrap(text: str, indent: str) -> list[str]:
+    lines = textwrap.wrap(
+        printable(text), WIDTH - len(indent), break_long_words=False, break_on_hyphens=False
+    )
+    return [indent + line for line in lines]
+
+
+def _to_text(finding: Finding) -> str:
+    lines = [f"{finding.level.capitalize()}: {finding.id}", *_wrap(finding.text, "  ")]
+    for number, fix in enumerate(finding.fixes):
+        # The caution comes first, so that nobody has pasted the command before reading it.
+        lead = "Or:" if number else "To fix it:" if finding.level == PROBLEM else "To change that:"
+        lines += [f"  {lead}", *_wrap(fix.caution or "", "    # "), f"    {fix.command}"]
+    return "\n".join(lines)
+
+
+def run(host: Host, ignored: Collection[str], as_json: bool) -> int:
+    if unknown := sorted(set(ignored) - set(IDS)):
+        raise XenioError(f"unknown finding {unknown[0]!r}; the findings are {', '.join(IDS)}")
+    host.require_dom0()
+    findings = [each for each in _examine(Facts(host)) if each.id not in ignored]
+    findings.sort(key=lambda each: each.level != PROBLEM)
+    problems = sum(each.level == PROBLEM for each in findings)
+    if as_json:
+        rows = [f._asdict() | {"fixes": [fix._asdict() for fix in f.fixes]} for f in findings]
+        print(json.dumps({"version": FORMAT, "problems": problems, "findings": rows}))
+    else:
+        summary = f"{problems or 'No'} problem{'s' * (problems != 1)} found."
+        print(*map(_to_text, findings), summary, sep="\n\n")
+    return 1 if problems else 0

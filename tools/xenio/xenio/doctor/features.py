@@ -1,0 +1,81 @@
+"""Features that are switched off, or that this host gives nothing to work with."""
+
+from collections.abc import Iterator
+
+from ..hypervisor import DOMAIN_SETTINGS
+from ..settings import FEATURES
+from ..sysfs import BYPASS
+from ..text import shell
+from .finding import NOTE, PROBLEM, Facts, Finding, Fix, listed
+
+
+def set_bridges(bridges: list[str], mode: str) -> str:
+    """One at a time: without --bridge, the command would end any other bridge's bypass."""
+    return " && ".join(shell("xenio", "set", f"bridge={mode}", f"--bridge={b}") for b in bridges)
+
+
+def switches(facts: Facts) -> Iterator[Finding]:
+    # Under any other Xen, off is the default, and the way back to stock.
+    if not facts.on_xenio:
+        return
+    status, host = facts.status, facts.host
+    refused = set() if any(pool["active"] for pool in status.pools) else set(DOMAIN_SETTINGS)
+    refused |= set() if status.map and host.kernel.is_pv() else {"steer"}
+    off = [key for key in FEATURES if status.settings.get(key) == "off" and key not in refused]
+    if keys := [key for key in off if key != "bridge"]:
+        fix = Fix(shell("xenio", "set", *(f"{key}=on" for key in keys)))
+        yield Finding("switched-off", PROBLEM, f"Switched off: {listed(keys)}.", (fix,))
+    if bridges := facts.bridges_in("off"):
+        text = f"The fast path is switched off on {listed(bridges)}."
+        yield Finding("switched-off", PROBLEM, text, (Fix(set_bridges(bridges, "auto")),))
+    if "bridge" in off:
+        fix = Fix(f"echo auto > {shell(host.bridges.default_file)}")
+        yield Finding("switched-off", PROBLEM, "New bridges start with the fast path off.", (fix,))
+    for row in status.domains:
+        if row["cosched"] == "off":
+            text = f"{facts.name_of(row['domid'])} has cosched off, so it is never paired."
+            fix = Fix(shell("xenio", "set", "cosched=default", "--domain", row["domid"]))
+            yield Finding("domain-off", NOTE, text, (fix,))
+
+
+def scheduler(facts: Facts) -> Iterator[Finding]:
+    status = facts.status
+    for pool in status.pools:
+        if not pool["active"]:
+            text = f"In cpupool {pool['pool']}, cosched and steal do nothing: {pool['reason']}."
+            yield Finding("policy-off", NOTE, text)
+    if status.map.get("left_out"):
+        yield Finding(
+            "map-full",
+            PROBLEM,
+            f"The core map has left out {status.map['left_out']} domain(s), which are not steered. "
+            f"Boot Xen with map-rows= above {status.map['rows']}.",
+        )
+    if sum(map(bool, status.llcs)) == 1:
+        doubt = " If the CPUs do have several, name them with xenio-llc= on Xen's command line."
+        yield Finding(
+            "single-llc",
+            NOTE,
+            "All CPUs share one LLC, so co-scheduling and steering have nothing to gain. The "
+            "other features still apply." + doubt * (status.llc_source != "cpuid"),
+        )
+
+
+def bridges(facts: Facts) -> Iterator[Finding]:
+    for name, bridge in facts.status.bridges.items():
+        if bridge["mode"] == BYPASS:
+            caution = "The firewall then applies there again, and may cut guests off."
+            yield Finding(
+                "bypass",
+                NOTE,
+                f"{name} is in bypass, so no firewall sees the frames that it forwards.",
+                (Fix(set_bridges([name], "auto"), caution),),
+            )
+    for name, mode in facts.bridges.items():
+        if mode not in (None, "off") and facts.host.kernel.is_promiscuous(name):
+            yield Finding(
+                "promiscuous",
+                NOTE,
+                f"{name} is promiscuous, so all its frames take the slow path. A capture does "
+                "that while it runs, unless it is started as tcpdump -p.",
+            )

@@ -1,0 +1,75 @@
+"""Reading chains from what `nft --json list ruleset` prints."""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+from .. import XenioError
+from .rules import ACCEPT, DROP, GOTO, JUMP, RETURN, Hook, Rule
+
+VERDICTS = {"accept": ACCEPT, "drop": DROP, "reject": DROP, "return": RETURN}
+ALWAYS = ("counter", "log", "mangle", "flow", "notrack", "set")  # statements that match anything
+STATE = {"ct": {"key": "state"}}
+
+
+def _members(value: Any) -> list[Any]:
+    value = value.get("set", value) if isinstance(value, dict) else value
+    return value if isinstance(value, list) else [value]
+
+
+def _match(rule: Rule, match: Any, family: str) -> None:
+    # Under br_netfilter, IP's chains see the bridge as both interfaces. The bridge's see its ports.
+    keys = ("ibrname", "obrname") if family == "bridge" else ("iif", "oif", "iifname", "oifname")
+    values, among = _members(match["right"]), match["op"] != "!="
+    literal = all(isinstance(value, str) and not value.startswith("@") for value in values)
+    if not literal or match["op"] not in ("==", "!=", "in"):
+        rule.conditional = True
+    elif match["left"] == STATE:
+        rule.require_state(values, among)
+    elif match["left"] in [{"meta": {"key": key}} for key in keys]:
+        rule.interfaces.append((values, among))
+    else:
+        rule.conditional = True
+
+
+def _rule(statements: list[Any], family: str) -> Rule:
+    rule = Rule()
+    for kind, body in (item for statement in statements for item in statement.items()):
+        if kind == "match":
+            _match(rule, body, family)
+        elif kind in VERDICTS:
+            rule.verdict = VERDICTS[kind]
+        elif kind in (JUMP, GOTO):
+            rule.verdict, rule.target = kind, body["target"]
+        elif kind in ("vmap", "queue"):
+            rule.verdict, rule.conditional = ACCEPT, True
+            if kind == "vmap" and body["key"] == STATE and isinstance(body["data"], dict):
+                rule.require_state((str(key) for key, _ in _members(body["data"])), among=True)
+        elif kind not in ALWAYS:
+            rule.conditional = True
+    return rule
+
+
+def _hooks(items: list[Any]) -> list[Hook]:
+    def of_kind(kind: str) -> list[Any]:
+        return [item[kind] for item in items if kind in item]
+
+    dormant = [
+        (t["family"], t["name"]) for t in of_kind("table") if "dormant" in t.get("flags", ())
+    ]
+    tables: dict[tuple[str, str], dict[str, list[Rule]]] = defaultdict(dict)
+    for rule in of_kind("rule"):
+        chain = tables[rule["family"], rule["table"]].setdefault(rule["chain"], [])
+        chain.append(_rule(rule["expr"], rule["family"]))
+    return [
+        Hook("nft", *table, chain["name"], chain["hook"], chain["policy"], tables[table])
+        for chain in of_kind("chain")
+        if "hook" in chain and (table := (chain["family"], chain["table"])) not in dormant
+    ]
+
+
+def parse(listing: str) -> list[Hook]:
+    try:
+        return _hooks(json.loads(listing)["nftables"])
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise XenioError(f"nft's listing is not as expected: {error!r}") from error
