@@ -9,13 +9,14 @@ from .status import Status
 
 
 def run(arguments: list[str], host: Host) -> int:
+    status = 0
     try:
         if arguments == ["status", "--json"]:  # polled, and the parser costs more than the work
             print(Status(host).to_json())
         else:
             from . import cli
 
-            cli.run(arguments, host)
+            status = cli.run(arguments, host)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has had enough. Python would flush again at exit, and complain.
@@ -26,7 +27,7 @@ def run(arguments: list[str], host: Host) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0
+    return status
 
 
 def main() -> int:

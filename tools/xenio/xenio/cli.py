@@ -4,7 +4,8 @@ import argparse
 import math
 from typing import NoReturn
 
-from . import report, settings
+from . import operating, report, settings
+from .arguments import whole
 from .host import Host
 from .samples import EVERY_MAX
 from .status import Status
@@ -24,12 +25,6 @@ def _seconds(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"expected a number of seconds above 0, not {text!r}")
-
-
-def _every(text: str) -> int:
-    if text.isascii() and text.isdigit() and 1 <= int(text) <= EVERY_MAX:
-        return int(text)
-    raise argparse.ArgumentTypeError(f"expected a whole number from 1 to {EVERY_MAX}, not {text!r}")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -64,22 +59,32 @@ def _parser() -> argparse.ArgumentParser:
         "--duration", type=_seconds, metavar="S", help=f"seconds (default: {TRACE_SECONDS:g})"
     )
     trace.add_argument(
-        "--every", type=_every, default=100, metavar="N", help="time 1 packet in N (default: 100)"
+        "--every",
+        type=whole(1, EVERY_MAX),
+        default=100,
+        metavar="N",
+        help="time 1 packet in N (default: 100)",
     )
     trace.add_argument("--domain", metavar="D", help="only this guest's packets, by name or id")
     trace.add_argument("--json", action="store_true", help="print one JSON object")
+
+    operating.add_commands(commands.add_parser)
     return parser
 
 
-def run(arguments: list[str], host: Host) -> None:
+def run(arguments: list[str], host: Host) -> int:
     parser, program = _parser(), []
     # argparse would also take the `--` out of the program's own arguments.
-    if arguments[:1] == ["trace"] and "--" in arguments:
+    if arguments[:1] in (["trace"], ["ab"]) and "--" in arguments:
         split = arguments.index("--")
         arguments, program = arguments[:split], arguments[split + 1 :]
         if not program:
             parser.error("expected a command after --")
     options = parser.parse_args(arguments)
+    if options.command == "ab" and not program:
+        parser.error("expected a command after --")
+    if "operate" in options:
+        return int(options.operate(host, options, program))
     if options.command == "trace":
         from . import trace  # the other commands need not wait for subprocess to load
 
@@ -93,3 +98,4 @@ def run(arguments: list[str], host: Host) -> None:
     else:
         status = Status(host)
         print(status.to_json() if options.json else report.render(status))
+    return 0

@@ -1,0 +1,337 @@
+"""`xenio doctor` on fakes. tests/nested/test_doctor.py runs its commands on a real host."""
+
+import json
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from fake_host import AWKWARD_NAME, FakeHost, core_map, table
+from rulesets import DOCKER, match, nft_listing
+from xenio import XenioError, doctor
+from xenio.__main__ import run
+from xenio.doctor import programs
+from xenio.text import printable
+
+OURS = "4.17.5+72-g01140da4e8-1"
+BANNER = f"(XEN) Xen version 4.17.5-xenio (Debian {OURS}) (@) (gcc (Debian 12.2.0-14) 12.2.0)"
+OFFLOADS = """Features for it:
+rx-checksumming: off [fixed]
+\ttx-scatter-gather: {0}
+tcp-segmentation-offload: off
+\ttx-tcp-segmentation: {0}
+\ttx-tcp6-segmentation: off [requested on]
+large-receive-offload: off
+"""
+
+
+class Patient(FakeHost):
+    """A healthy host. `answers` has what its programs print, by how the command starts."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.plug("vif3.0", "vif-3-0", 7)
+        self.plug("eth0", "virtio0", 2)
+        self.write({"hypervisor/guest_type": "PV"})
+        self.xen.files["/params/fast-rdtsc"] = "1"
+        self.xen.files["/xenio/pools"] = table("pool scheduler active reason", "0 credit2 1 -")
+        self.answers = {"ethtool -k": OFFLOADS.format("on"), "xl dmesg": BANNER}
+        self.apt_lists(OURS)
+        self.pin(["all / all"], ["all / all"])
+
+    def output(self, *words):
+        starts = [start for start in self.answers if " ".join(words).startswith(start)]
+        if not starts:
+            raise programs.NotInstalled(f"{words[0]} is not installed")
+        return self.answers[max(starts, key=len)]
+
+    def apt_lists(self, newest):
+        self.answers["apt-cache"] = f"  Version table:\n *** {newest} 500\n     4.17.0-1 500\n"
+
+    def pin(self, dom0, web):
+        rows = [
+            f"{self.xen.names[domid]:32} {domid:5} {vcpu:5}    1   -b-      12.5  {affinity}"
+            for domid, vcpus in ((0, dom0), (3, web))
+            for vcpu, affinity in enumerate(vcpus)
+        ]
+        offline = "Domain-0     0     9    -   --p       0.0  all / all"
+        self.answers["xl vcpu-list"] = "\n".join(["Name ID VCPU CPU State", *rows, offline])
+
+    def load(self, *modules):
+        self.write({f"{module}/refcnt": 0 for module in modules}, "module")
+
+    def start_docker(self):
+        self.load("br_netfilter", "nf_tables")
+        self.write({"proc/sys/net/bridge/bridge-nf-call-iptables": 1})
+        self.answers["iptables-nft-save"] = f":FORWARD DROP [0:0]{DOCKER}"
+        self.answers["nft"] = nft_listing("ip", "drop", table="filter", chain="FORWARD")
+
+    def findings(self, *options):
+        before = self.status()
+        status = run(["doctor", "--json", *options], self)
+        report = json.loads(self.capsys.readouterr().out)
+        problems = [each for each in report["findings"] if each["level"] == "problem"]
+        assert (report["version"], report["problems"], status) == (1, len(problems), bool(problems))
+        assert all(each["id"] in doctor.IDS for each in report["findings"])
+        assert self.status() == before
+        return report["findings"]
+
+    def levels(self, *options):
+        return [f"{each['level']} {each['id']}" for each in self.findings(*options)]
+
+    def commands(self, finding=0):
+        return [fix["command"] for fix in self.findings()[finding]["fixes"]]
+
+    def cure(self, line):
+        for command in line.split(" && "):
+            program, *words = shlex.split(command)
+            if program == "xenio":
+                assert run(words, self) == 0
+            else:
+                assert command.startswith(f"echo auto > {self.sysfs}/")
+                subprocess.run(["bash", "-c", command], check=True)
+
+
+@pytest.fixture
+def host(tmp_path, capsys, monkeypatch):
+    host = Patient(tmp_path, capsys)
+    monkeypatch.setattr(programs, "output", host.output)
+    return host
+
+
+def test_a_healthy_host(host):
+    assert host.succeed("doctor") == "No problems found.\n"
+
+
+def test_stock_xen_is_a_finding_and_off_is_then_no_other(host):
+    host.succeed("set netback=off bridge=off")
+    host.boot_stock_xen()
+    assert host.levels() == ["problem stock-xen"]
+
+
+def test_a_xenio_that_cannot_be_read_is_not_healthy(host):
+    host.xen.files["/xenio/version"] = "2"
+    assert host.levels() == ["problem unchecked"]
+    assert "version 2" in host.findings()[0]["text"]
+
+
+def test_stock_modules(host):
+    host.load_debians_bridge()
+    host.load_debians_netback()
+    host.answers["modinfo -F parm bridge"] = "xenio_mode:Fast path of new bridges"
+    bridge, netback = host.findings()
+    assert "bridge module is loaded" in bridge["text"] and "installed, so reboot" in bridge["text"]
+    assert "Install xenio's xen-netback.ko" in netback["text"]
+    for module in ("bridge", "xen_netback"):
+        shutil.rmtree(host.sysfs / "module" / module)
+    [netback] = host.findings()
+    assert "xen-netback module is the one that will load" in netback["text"]
+
+
+@pytest.mark.parametrize(
+    ("debians", "banner", "expected"),
+    [
+        ("4.17.7+13-g2445b30a44-0+deb12u1", BANNER, ["problem old-xen"]),
+        ("4.17.5+100-g1-1", BANNER, ["problem old-xen"]),
+        (f"{OURS}+deb12u1", BANNER, ["problem old-xen"]),
+        (f"{OURS}+b2", BANNER, []),
+        ("4.17.5+23-ga4e5191dc0-1", BANNER, []),
+        ("4.17.10-1", "", ["problem old-xen"]),
+        ("4.17.3+10-g091466ba55-1", "", []),
+        ("4.17.5+100-g1-1", "", ["note unchecked"]),
+    ],
+)
+def test_xen_older_than_debians(host, debians, banner, expected):
+    host.apt_lists(debians)
+    host.answers["xl dmesg"] = banner
+    assert host.levels() == expected
+    assert all(debians in finding["text"] for finding in host.findings())
+
+
+def test_a_single_llc_is_no_fault(host):
+    host.xen.files["/xenio/llcs"] = table("llc cpus", "0 0-3", "1 -")
+    assert host.levels() == ["note single-llc"] and "xenio-llc=" not in host.succeed("doctor")
+    host.xen.files["/xenio/llc-source"] = "socket"
+    assert "xenio-llc=" in host.succeed("doctor")
+
+
+def test_what_is_switched_off_is_cured_without_ending_a_bypass(host):
+    host.succeed("set cosched=off steal=off skip-flush=off netback=off steer=off bridge=off")
+    host.succeed("set cosched=off bridge=bypass --domain web --bridge br1")
+    assert host.levels() == ["problem switched-off"] * 3 + ["note domain-off", "note bypass"]
+    for finding in host.findings()[:4]:
+        host.cure(finding["fixes"][0]["command"])
+    assert (host.levels(), host.modes()) == (["note bypass"], ["auto", "auto", "bypass"])
+    host.cure(*host.commands())
+    assert host.findings() == []
+
+
+def test_it_suggests_nothing_that_would_be_refused(host):
+    host.succeed("set cosched=off steer=off")
+    host.write({"hypervisor/guest_type": "PVH"})
+    host.xen.files["/xenio/pools"] = table("pool scheduler active reason", "0 null 0 no~adapter")
+    assert host.levels() == ["note policy-off"]
+
+
+def test_a_full_map_and_a_promiscuous_bridge(host):
+    host.xen.pages = core_map({}, left_out=2)
+    host.write({"class/net/br0/flags": "0x1103"})
+    assert host.levels() == ["problem map-full", "note promiscuous"]
+
+
+@pytest.mark.parametrize(
+    ("dom0", "web", "wider"),
+    [
+        (["0 / all", "1 / all"], ["3 / all"], "0-1,3 all"),
+        (["3 / all"], ["all / 0,4"], "all all"),
+        (["all / 0"], ["3 / 0"], "all 0,3"),
+        (["0 / none"], ["3 / all", "1 / all"], "0,3 all"),
+        (["0 / all"], ["1 / all", "3 / all"], None),
+        (["0 / all", "3 / all"], ["3 / all"], None),
+        (["all / all"], ["3 / all"], None),
+        (["0 / all"], ["4 / all"], None),
+    ],
+)
+def test_pinning(host, dom0, web, wider):
+    """LLCs are 0-1,4 and 3, and web does its I/O on its first vCPU."""
+    host.pin(dom0, web)
+    if wider:
+        assert host.commands() == [f"xl vcpu-pin 0 all {wider}"]
+        host.pin([wider.replace(" ", " / ")] * len(dom0), web)
+    assert host.findings() == []
+
+
+def test_offloads_are_followed_down_a_bond(host):
+    host.write({"class/net/bond0/ifindex": 10})
+    (host.sysfs / "class/net/br1/lower_bond0").symlink_to("../bond0")
+    host.plug("e;1", "0000:01:00.0", 11, bridge="bond0")
+    host.answers["ethtool -k e;1"] = OFFLOADS.format("off")
+    assert host.commands() == ["ethtool -K 'e;1' sg on tso on"]
+
+
+def test_a_vif_that_goes_meanwhile_is_passed_over(host, monkeypatch):
+    def output(*words):
+        if words[-1] == "vif3.0":
+            host.unplug("vif3.0")
+            raise XenioError("no such device")
+        return host.output(*words)
+
+    monkeypatch.setattr(programs, "output", output)
+    assert host.succeed("doctor") == "No problems found.\n"
+
+
+def test_docker_slows_guests_and_cuts_them_off(host):
+    host.start_docker()
+    assert host.levels() == ["problem br-netfilter", "problem firewall-drops"]
+    bypass = "xenio set bridge=bypass --bridge=br0"
+    assert host.commands(0) == ["rmmod br_netfilter", bypass]
+    assert host.commands(1) == ["iptables-nft -A FORWARD -i br0 -o br0 -j ACCEPT", bypass]
+    fixes = [fix for finding in host.findings() for fix in finding["fixes"]]
+    assert all("weakens the firewall" in fix["caution"] for fix in fixes)
+    run(["doctor"], host)
+    assert " ".join(host.capsys.readouterr().out.split()).count("weakens the firewall") == 4
+    host.cure(bypass)
+    assert host.levels() == ["note bypass"]
+
+
+def test_a_policy_matters_only_where_it_sees_bridged_frames(host):
+    host.start_docker()
+    host.write({"proc/sys/net/bridge/bridge-nf-call-iptables": 0})
+    assert host.levels() == ["problem br-netfilter"]
+    host.write({"class/net/br0/bridge/nf_call_iptables": 1})
+    assert host.levels("--ignore", "br-netfilter") == ["problem firewall-drops"]
+    shutil.rmtree(host.sysfs / "module/br_netfilter")
+    assert host.findings() == []
+
+
+def test_legacy_iptables_is_asked_only_once_it_has_the_table(host):
+    host.load("br_netfilter")
+    host.write({"proc/sys/net/bridge/bridge-nf-call-ip6tables": 1})
+    host.answers["ip6tables-legacy-save"] = ":FORWARD ACCEPT [0:0]\n-A FORWARD -j REJECT"
+    assert host.levels() == ["problem br-netfilter"]
+    host.write({"proc/net/ip6_tables_names": "nat\nfilter"})
+    assert host.commands(1)[0] == "ip6tables-legacy -I FORWARD -i br0 -o br0 -j ACCEPT"
+
+
+@pytest.mark.parametrize(
+    ("listing", "command"),
+    [
+        (
+            nft_listing("inet", "drop"),
+            """nft 'add rule inet t c iifname "br0" oifname "br0" accept'""",
+        ),
+        (
+            nft_listing("bridge", "accept", [{"drop": None}], hook="prerouting"),
+            """nft 'insert rule bridge t c meta ibrname "br0" accept'""",
+        ),
+        (
+            nft_listing("bridge", "drop", table="filter", chain="FORWARD"),
+            "ebtables-nft -t filter -A FORWARD --logical-out br0 -j ACCEPT",
+        ),
+        (
+            nft_listing("ip", "drop", [{"return": None}]),
+            """nft 'insert rule ip t c iifname "br0" oifname "br0" accept'""",
+        ),
+        (nft_listing("inet", "drop", table="t; flush"), "xenio set bridge=bypass --bridge=br0"),
+    ],
+    ids=["inet", "bridge", "ebtables", "return", "odd-name"],
+)
+def test_the_cure_is_in_the_chains_own_language(host, listing, command):
+    host.start_docker()
+    del host.answers["iptables-nft-save"]
+    host.answers["nft"] = listing
+    assert host.commands(1)[0] == command
+
+
+def test_a_bridge_filter_is_a_problem_only_if_it_filters_nothing(host):
+    host.load("nf_tables")
+    host.answers["nft"] = nft_listing("bridge", "accept")
+    assert host.levels() == ["problem bridge-filter"]
+    assert host.commands() == ["nft delete table bridge t"]
+    host.answers["nft"] = nft_listing("bridge", "drop", [match("meta", "mark", 1), {"accept": 0}])
+    assert host.levels() == ["note firewall-drops", "note bridge-filter"]
+    host.answers["nft"] = nft_listing("bridge", "drop", hook="input")
+    assert host.findings() == []
+    host.load("ebtable_filter")
+    assert host.levels() == ["note bridge-filter"]
+
+
+def test_a_missing_program_is_named_and_the_rest_is_checked(host):
+    host.start_docker()
+    del host.answers["nft"], host.answers["ethtool -k"]
+    levels = host.levels("--ignore", "br-netfilter")
+    assert levels == ["problem firewall-drops", "note unchecked", "note unchecked"]
+    assert "offloads: ethtool is not installed" in host.findings()[-1]["text"]
+
+
+def test_names_stay_text_and_commands_are_quoted(host):
+    host.xen.names[3] = AWKWARD_NAME
+    host.pin(["0 / all"], ["3 / all"])
+    (host.sysfs / "class/net/br0").rename(host.sysfs / "class/net/$(b)\x1b")
+    host.start_docker()
+    assert run(["doctor"], host) == 1
+    text = host.capsys.readouterr().out
+    assert text.replace("\n", "").isprintable() and printable(AWKWARD_NAME) in text
+    assert host.commands(1) == [r"xenio set bridge=bypass $'\x2d\x2dbridge\x3d\x24\x28b\x29\x1b'"]
+
+
+def test_ignoring_needs_a_real_finding(host):
+    assert "unknown finding 'offloads'" in host.fail("doctor --ignore bypass,offloads")
+
+
+def test_every_finding_is_documented():
+    page = (Path(__file__).parents[2] / "docs/operating.md").read_text()
+    assert [name for name in doctor.IDS if f"| `{name}` |" not in page] == []
+
+
+def test_a_program_that_fails_hangs_or_is_absent(monkeypatch):
+    assert programs.output("sh", "-c", "echo $LC_ALL") == "C\n"
+    with pytest.raises(XenioError, match="sh failed: why$"):
+        programs.output("sh", "-c", "echo why >&2; echo more >&2; false")
+    with pytest.raises(programs.NotInstalled):
+        programs.output("xenio-no-such-program")
+    monkeypatch.setattr(programs, "SECONDS", 0.05)
+    with pytest.raises(XenioError, match="no answer"):
+        programs.output("sleep", "600")
