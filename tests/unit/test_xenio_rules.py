@@ -80,8 +80,9 @@ def test_a_map_of_states_counts_only_if_it_has_new():
         assert passes(*nftables.parse(nft_listing("inet", "drop", rule))) == expected
 
 
-def test_a_dormant_table_has_no_hooks():
-    assert nftables.parse(nft_listing("bridge", "drop", flags="dormant")) == []
+@pytest.mark.parametrize("flags", ["dormant", ["dormant", "owner"], "t"])
+def test_a_dormant_table_has_no_hooks(flags):
+    assert nftables.parse(nft_listing("bridge", "drop", flags=flags)) == []
 
 
 @pytest.mark.parametrize("listing", ["", "{}", '{"nftables": [{"rule": 3}]}'])

@@ -50,13 +50,17 @@ def _rule(statements: list[Any], family: str) -> Rule:
     return rule
 
 
+def _is_dormant(table: Any) -> bool:
+    flags = table.get("flags", [])
+    # nft 1.0.6 prints some other string in place of a lone flag. This is the one that users set.
+    return "dormant" in flags if isinstance(flags, list) else flags not in ("owner", "persist")
+
+
 def _hooks(items: list[Any]) -> list[Hook]:
     def of_kind(kind: str) -> list[Any]:
         return [item[kind] for item in items if kind in item]
 
-    dormant = [
-        (t["family"], t["name"]) for t in of_kind("table") if "dormant" in t.get("flags", ())
-    ]
+    dormant = [(each["family"], each["name"]) for each in of_kind("table") if _is_dormant(each)]
     tables: dict[tuple[str, str], dict[str, list[Rule]]] = defaultdict(dict)
     for rule in of_kind("rule"):
         chain = tables[rule["family"], rule["table"]].setdefault(rule["chain"], [])
