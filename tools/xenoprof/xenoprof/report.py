@@ -76,7 +76,7 @@ def summary(profile: Profile) -> list[str]:
         where = ", ".join(f"{lost:,} in {name}" for name, lost in losses.items())
         lines.append(f"Lost:     {where}; their figures are too low, so try a lower rate")
     if totals.missed:
-        lines.append(f"Missed:   {totals.missed:,} of the lost, for which the timer came too late")
+        lines.append(f"Missed:   {totals.missed:,} of the lost came too late, so times are too low")
     if known["ended"]:
         lines.append(f"Ended:    {', '.join(known['ended'])}, during the profile")
     if profile.without_symbols:

@@ -61,20 +61,12 @@ static bool counter_advances(void)
 
 static bool pmu_works(void)
 {
-    uint64_t gates = 0;
-    bool gated, works;
+    bool works;
 
     if ( !acquire_pmu_ownership(PMU_OWNER_XENOPROF) )
         return false;
 
-    /* The last session will have closed these. */
-    gated = boot_cpu_data.x86_vendor == X86_VENDOR_INTEL &&
-            !rdmsr_safe(MSR_CORE_PERF_GLOBAL_CTRL, gates) &&
-            !wrmsr_safe(MSR_CORE_PERF_GLOBAL_CTRL, gates | (1U << 1));
     works = counter_advances();
-    if ( gated )
-        wrmsr_safe(MSR_CORE_PERF_GLOBAL_CTRL, gates);
-
     release_pmu_ownership(PMU_OWNER_XENOPROF);
 
     return works;
@@ -101,6 +93,25 @@ bool xenio_prof_uses_pmu(void)
     return use_pmu;
 }
 
+/*
+ * Intel's driver stops by closing every counter's gate. That would stop the NMI
+ * watchdog, and fail the next session's probe.
+ */
+static DEFINE_PER_CPU(uint64_t, gates);
+
+static void cf_check save_gates(void *unused)
+{
+    if ( boot_cpu_data.x86_vendor != X86_VENDOR_INTEL ||
+         rdmsr_safe(MSR_CORE_PERF_GLOBAL_CTRL, this_cpu(gates)) )
+        this_cpu(gates) = 0;
+}
+
+static void cf_check restore_gates(void *unused)
+{
+    if ( this_cpu(gates) )
+        wrmsr_safe(MSR_CORE_PERF_GLOBAL_CTRL, this_cpu(gates));
+}
+
 int xenio_prof_reserve(void)
 {
     int rc;
@@ -111,6 +122,7 @@ int xenio_prof_reserve(void)
     if ( !get_cpu_maps() )
         return -EBUSY;
 
+    on_each_cpu(save_gates, NULL, 1);
     rc = nmi_reserve_counters();
     pmu_reserved = !rc;
     put_cpu_maps();
@@ -148,6 +160,7 @@ void xenio_prof_release(void)
 
     nmi_disable_virq(); /* Its handler needs what the next call frees. */
     nmi_release_counters();
+    on_each_cpu(restore_gates, NULL, 1);
     ACCESS_ONCE(pmu_reserved) = false;
 }
 

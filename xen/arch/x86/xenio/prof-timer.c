@@ -101,12 +101,12 @@ bool xenio_prof_nmi(const struct cpu_user_regs *regs)
     if ( !atomic_read(owed) )
         return false;
 
+    /* It may be the watchdog's, or have merged with that: rearm its counter. */
+    if ( nmi_watchdog != NMI_NONE && nmi_watchdog_tick(regs) )
+        return true;
+
     atomic_dec(owed);
     sample(regs, true);
-
-    /* The watchdog's own may have merged with this, and it must be rearmed. */
-    if ( nmi_watchdog != NMI_NONE )
-        nmi_watchdog_tick(regs);
 
     return true;
 }
