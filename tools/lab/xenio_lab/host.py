@@ -65,7 +65,7 @@ class Host(Machine):
         if options.meter:
             meter = make_meter(options, built, scratch)
             self._cleanup.callback(meter.close)
-            self._meter = HostMeter(meter, self, self.logs.directory)
+            self._meter = HostMeter(meter, self, self.logs.directory, options.icount)
             command += meter.qemu_arguments()
         say(f"Booting {options}")
         try:

@@ -62,8 +62,20 @@ static void on_resume(qemu_plugin_id_t id, unsigned index)
     }
 }
 
+static void on_translate(qemu_plugin_id_t id, struct qemu_plugin_tb *tb)
+{
+    (void)tb;
+    on_resume(id, 0);
+}
+
+/* Under -icount one thread runs every vCPU, and it reports no resumes. */
+extern int use_icount __attribute__((weak));
+
 void arm_init(qemu_plugin_id_t id)
 {
+    if (&use_icount && use_icount) {
+        qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
+    }
     qemu_plugin_register_vcpu_resume_cb(id, on_resume);
 }
 
