@@ -55,7 +55,7 @@ def test_memory_does_not_grow_with_the_samples():
 def test_each_stage_gets_its_own_times_and_none_of_a_bad_sample(seed, source, target, first, names):
     rng, path = random.Random(seed), Path(source, target)
     names, good = names.split(), []
-    spoiled = {"unfinished": 0, "backwards": 0, "unstamped": 0}
+    spoiled = {"unfinished": 0, "frozen": 0, "backwards": 0, "unstamped": 0}
     for _ in range(200):
         times = [rng.randrange(1, 10 ** (3 + stage)) for stage in range(len(names))]
         stamps = list(accumulate(times, initial=rng.randrange(1, 2**62)))
@@ -66,6 +66,8 @@ def test_each_stage_gets_its_own_times_and_none_of_a_bad_sample(seed, source, ta
             spoiled[fate] += 1
         if fate == "unfinished":
             stamps[at + 1 :] = [0] * (len(names) - at)
+        elif fate == "frozen":
+            stamps[at] = stamps[at + 1]
         elif fate == "backwards":
             stamps[at] = stamps[at + 1] + 1
         elif fate == "unstamped":
@@ -75,4 +77,5 @@ def test_each_stage_gets_its_own_times_and_none_of_a_bad_sample(seed, source, ta
     columns = map(summary, zip(*good, strict=True))
     assert path.stages() == dict(zip([*names, "total"], columns, strict=True))
     assert (path.packets, path.frames) == (len(good), 2 * len(good))
-    assert (path.unfinished, path.invalid) == (spoiled.pop("unfinished"), sum(spoiled.values()))
+    assert (path.unfinished, path.frozen) == (spoiled["unfinished"], spoiled["frozen"])
+    assert path.invalid == spoiled["backwards"] + spoiled["unstamped"]

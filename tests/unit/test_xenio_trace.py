@@ -110,6 +110,7 @@ def test_json(host, file):
         "packets": 1,
         "frames": 44,
         "unfinished": 0,
+        "frozen": 0,
         "invalid": 0,
     }
 

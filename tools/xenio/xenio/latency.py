@@ -40,7 +40,7 @@ class Path:
         self._stamps = slice(first, end + 1)
         self._stages = {name: Histogram() for name in names[first:end]}
         self._total = Histogram()
-        self.packets = self.frames = self.unfinished = self.invalid = 0
+        self.packets = self.frames = self.unfinished = self.invalid = self.frozen = 0
 
     def add(self, stamps: list[int], frames: int) -> None:
         stamps = stamps[self._stamps]
@@ -48,6 +48,9 @@ class Path:
             self.unfinished += 1
         elif not stamps[0] or stamps != sorted(stamps):
             self.invalid += 1
+        elif len(set(stamps)) < len(stamps):
+            # Linux keeps Xen's clock monotonic by holding it still on a CPU that lags.
+            self.frozen += 1
         else:
             self.packets += 1
             self.frames += frames

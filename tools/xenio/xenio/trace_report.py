@@ -62,6 +62,7 @@ class Findings:
                 "packets": path.packets,
                 "frames": path.frames,
                 "unfinished": path.unfinished,
+                "frozen": path.frozen,
                 "invalid": path.invalid,
                 "stages": path.stages(),
             }
@@ -71,7 +72,8 @@ class Findings:
         return json.dumps({"version": FORMAT, **summary, "paths": paths})
 
     def to_text(self) -> str:
-        sections = [f"1 packet in {self.every}, for {self.seconds:.1f} s. Times are in us."]
+        which = f"1 packet in {self.every}" if self.every > 1 else "Every packet"
+        sections = [f"{which}, for {self.seconds:.1f} s. Times are in us."]
         for source, target, path in self._busiest_first():
             rows: list[list[object]] = [
                 [name, stage["count"], *(f"{stage[f'{key}_ns'] / 1000:.1f}" for key in COLUMNS)]
@@ -81,6 +83,7 @@ class Findings:
                 f"{_label(source)} -> {_label(target)}",
                 tabulate(" ".join(["stage", "count", *COLUMNS]).upper(), rows),
                 path.unfinished and f"Unfinished: {path.unfinished} dropped or split in the queue",
+                path.frozen and f"Frozen: {path.frozen} left out, as the clock stood still",
                 path.invalid and f"Invalid: {path.invalid} left out, with stamps out of order",
             ]
             sections.append("\n".join(str(line) for line in lines if line))
