@@ -182,6 +182,7 @@ struct xenio_queue {
 /* xenio_sysfs.c */
 extern const struct attribute_group xenio_group;
 void xenio_init(void);
+void xenio_trace_init(void);
 void xenio_exit(void);
 
 /* xenio_tx.c */

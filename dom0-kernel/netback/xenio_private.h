@@ -65,7 +65,6 @@ void xenio_bind(struct xenvif_queue *queue, int cpu);
 bool xenio_may_move_copy(struct xenvif_queue *queue);
 
 /* xenio_trace.c */
-void xenio_trace_init(void);
 void xenio_trace_exit(void);
 
 /* xenio_deliver.c */

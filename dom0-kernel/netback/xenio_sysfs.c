@@ -28,7 +28,6 @@ void __init xenio_init(void)
 		WRITE_ONCE(xenio_on, xenio_is_hypervisor());
 
 	xenio_map_attach();
-	xenio_trace_init();
 
 	kernel_param_lock(THIS_MODULE);
 	xenio_loaded = true;

@@ -125,6 +125,7 @@ static const struct file_operations xenio_trace_fops = {
 	.release	= xenio_trace_release,
 };
 
+/* Call once the module cannot fail to load: a trace would outlive it. */
 void __init xenio_trace_init(void)
 {
 	xenio_trace_file = debugfs_create_file("xenio-trace", 0600, NULL, NULL,
