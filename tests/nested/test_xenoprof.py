@@ -1,20 +1,24 @@
 """xenoprof sees Xen, dom0 and guests by name, with no counters and no agent."""
 
 import json
+import subprocess
 
 import pytest
 
 from profiling import FILE, RECORD, copy_kallsyms, interrupt, record, recording, symbols
+from xenio_build import linux
+from xenoprof import symbolfile
 
 READ_RANDOM = "echo reading; dd if=/dev/urandom of=/dev/null bs=1M"
 # A PV domain's way into Xen and back, on which interrupts are off throughout.
 MASKED = ("restore_all_guest", "iret_exit_to_guest")
 HPTOOL = "/usr/lib/xen-4.17/bin/xen-hptool"
+TEXT = 0xFFFFFFFF81000000
 LONE_CPU = {"llcs": 1, "cores": 1, "dom0_vcpus": 1}
 
 
-def assert_found_spinning(host, spinner):
-    path = copy_kallsyms(host, spinner)
+def assert_found_spinning(host, spinner, path=None):
+    path = path or copy_kallsyms(host, spinner)
     with spinner.start(READ_RANDOM) as job:
         host.wait_until(lambda: job.out)
         profile = record(host, f"--duration 3 --symbols {spinner.name}={path}")
@@ -69,6 +73,36 @@ def test_guests_that_were_not_chosen_are_only_counted(host, guest):
         profile = record(host, "--duration 2 --domain dom0 --rate 500")
     assert set(profile.owners()) == {"xen", "dom0"}
     assert profile.totals.others > 100
+
+
+@pytest.mark.full
+def test_a_system_map_serves_an_hvm_guest_that_kaslr_has_moved(host):
+    hvm = host.guest("hvm", 'type="hvm"')
+    text = "grep -m1 ' _stext$' /proc/kallsyms"
+    assert hvm.succeed(text) != host.succeed(text)
+    host.succeed("grep -vF [ /proc/kallsyms >/tmp/System.map")
+    assert_found_spinning(host, hvm, "/tmp/System.map")
+    hvm.destroy()
+
+
+@pytest.mark.full
+def test_an_elf_file_is_known_by_its_build_id(host, guest):
+    # Debian's vmlinux is stripped, so it is given the few symbols that matter.
+    wanted = "_stext|_etext|__start_notes|__stop_notes"
+    lines = host.succeed(f"grep -E -A1 ' ({wanted}|chacha_permute)$' /proc/kallsyms | grep ^f")
+    added = [
+        f"--add-symbol={name}=.text:{int(address, 16) - TEXT},global,function"
+        for address, _, name in map(str.split, lines.splitlines())
+    ]
+    vmlinux = host.out / "vmlinux"
+    original = linux.fetch(host.options.kernel).vmlinux
+    subprocess.run(["objcopy", *added, original, vmlinux], check=True)
+    assert_found_spinning(host, guest("pv"), "$OUT/vmlinux")
+
+    build_id = symbolfile.load(vmlinux).build_id
+    vmlinux.write_bytes(vmlinux.read_bytes().replace(build_id, build_id[::-1]))
+    assert "build IDs differ" in host.fail(f"{RECORD} --symbols pv=$OUT/vmlinux -- true")
+    vmlinux.unlink()
 
 
 @pytest.mark.full
