@@ -97,7 +97,7 @@ def test_dockers_firewall_and_the_labs_old_xen(host, guest):
     web = guest("pv")
     with cut_off(host, web, DOCKER) as report:
         assert {"br-netfilter", "firewall-drops"} <= report.problems
-        host.succeed(report.command("firewall-drops"))
+        host.succeed(report.command("firewall-drops", "xenbr0"))
         assert answers(host, web) == {"slow_netfilter"}
         host.succeed(report.command("br-netfilter"))
         assert "fast" in answers(host, web)
