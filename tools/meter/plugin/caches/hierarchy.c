@@ -19,6 +19,7 @@
 
 struct world {
     struct level l2, llc;
+    const struct keeper *keeper;    /* may be NULL */
 };
 
 struct hierarchy {
@@ -69,6 +70,18 @@ struct hierarchy *hierarchy_new(const struct shape *shape, unsigned worlds)
     return made ? h : NULL;
 }
 
+void hierarchy_empty(struct hierarchy *h)
+{
+    memset(h->prefetchers, 0, h->shape.cores * sizeof(*h->prefetchers));
+    level_empty(&h->l1);
+    for (struct world *w = h->worlds; w < h->worlds + h->nr_worlds; w++) {
+        level_empty(&w->llc);
+        if (h->shape.l2.sets) {
+            level_empty(&w->l2);
+        }
+    }
+}
+
 static pthread_mutex_t *lock_of(struct hierarchy *h, uint64_t line)
 {
     return &h->locks[line & h->lock_mask].mutex;
@@ -97,10 +110,21 @@ static void snoop_world(const struct hierarchy *h, struct world *world,
     snoop(h, &world->llc, r, copies);
 }
 
+static bool put_for_keeper(struct world *world, unsigned llc, uint64_t line,
+                           bool dirty, bool by_device)
+{
+    struct victim victim = level_put_in(&world->llc, llc, line, dirty,
+                                        world->keeper->ways(llc, by_device));
+
+    return victim.line != NO_VICTIM && world->keeper->evicted(llc, victim);
+}
+
 static void put_in_llc(struct world *world, unsigned llc, uint64_t line,
                        bool dirty, uint8_t *events)
 {
-    events[WRITTEN_BACK] += level_put(&world->llc, llc, line, dirty) != NO_VICTIM;
+    events[WRITTEN_BACK] +=
+        world->keeper ? put_for_keeper(world, llc, line, dirty, false) :
+                        level_put(&world->llc, llc, line, dirty) != NO_VICTIM;
 }
 
 /* Put a line in the cache next to the core's L1. */
@@ -242,4 +266,51 @@ void hierarchy_dma(struct hierarchy *h, uint64_t line, const int *targets,
         }
     }
     pthread_mutex_unlock(lock_of(h, line));
+}
+
+void hierarchy_set_keeper(struct hierarchy *h, const struct keeper *keeper)
+{
+    h->worlds->keeper = keeper;
+}
+
+void hierarchy_inject(struct hierarchy *h, unsigned llc, uint64_t line,
+                      bool by_device, struct outcome *outcome)
+{
+    struct world *world = h->worlds;
+
+    level_snoop(&h->l1, 0, h->l1.caches, line, true);
+    if (h->shape.l2.sets) {
+        level_snoop(&world->l2, 0, world->l2.caches, line, true);
+    }
+    level_snoop(&world->llc, 0, llc, line, true);
+    level_snoop(&world->llc, llc + 1, world->llc.caches, line, true);
+    outcome->events[0][WRITTEN_BACK] +=
+        put_for_keeper(world, llc, line, true, by_device);
+}
+
+void hierarchy_prefetch(struct hierarchy *h, unsigned core, uint64_t line,
+                        struct outcome *outcome)
+{
+    struct request r = { core, core / h->shape.cores_per_llc, line, false };
+
+    prefetch(h, &r, outcome);
+}
+
+enum event hierarchy_find(struct hierarchy *h, unsigned llc, uint64_t line)
+{
+    enum event nearest = FROM_MEMORY;
+
+    for (unsigned core = 0; core < h->shape.cores; core++) {
+        unsigned its = core / h->shape.cores_per_llc;
+
+        if (level_find(&h->worlds->llc, its, line, false) ||
+            level_find(&h->l1, core, line, false) ||
+            (h->shape.l2.sets && level_find(&h->worlds->l2, core, line, false))) {
+            if (its == llc) {
+                return FROM_LLC;
+            }
+            nearest = FROM_REMOTE;
+        }
+    }
+    return nearest;
 }

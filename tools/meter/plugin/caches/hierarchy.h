@@ -46,6 +46,9 @@ struct hierarchy;
 /* Returns NULL when out of memory. */
 struct hierarchy *hierarchy_new(const struct shape *shape, unsigned worlds);
 
+/* Forget every line and stream.  No other call may overlap this one. */
+void hierarchy_empty(struct hierarchy *hierarchy);
+
 /*
  * Returns false, and leaves @outcome alone, if the core's L1 needed no help: it
  * had the line, and for a store had it dirty.
@@ -60,5 +63,30 @@ bool hierarchy_access(struct hierarchy *hierarchy, unsigned core, uint64_t line,
  */
 void hierarchy_dma(struct hierarchy *hierarchy, uint64_t line,
                    const int *targets, struct outcome *outcome);
+
+/*
+ * The rest are for a replay, which has one world, one thread and a keeper.
+ * They add to @outcome.
+ */
+
+/* Has a say in what the LLCs keep. */
+struct keeper {
+    struct ways (*ways)(unsigned llc, bool for_device);
+    /* A line has had to go.  Returns whether it is written back. */
+    bool (*evicted)(unsigned llc, struct victim victim);
+};
+
+void hierarchy_set_keeper(struct hierarchy *hierarchy, const struct keeper *keeper);
+
+/* Overwrite a line in an LLC, in place if it is there.  Every other copy goes. */
+void hierarchy_inject(struct hierarchy *hierarchy, unsigned llc, uint64_t line,
+                      bool by_device, struct outcome *outcome);
+
+/* Fetch a line as the core's prefetcher would. */
+void hierarchy_prefetch(struct hierarchy *hierarchy, unsigned core, uint64_t line,
+                        struct outcome *outcome);
+
+/* Where an LLC would find a line: FROM_LLC, FROM_REMOTE or FROM_MEMORY. */
+enum event hierarchy_find(struct hierarchy *hierarchy, unsigned llc, uint64_t line);
 
 #endif

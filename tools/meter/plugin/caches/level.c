@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <stdlib.h>
+#include <string.h>
 
 #include "level.h"
 
@@ -16,39 +17,65 @@ bool level_init(struct level *level, unsigned caches, struct geometry geometry)
     return level->entries && level->times;
 }
 
-static unsigned oldest_way(const uint32_t *times, unsigned ways)
+void level_empty(struct level *level)
+{
+    size_t sets = (size_t)level->caches << level->set_bits;
+
+    memset(level->entries, 0, sets * level->ways * sizeof(uint32_t));
+}
+
+/* Of the @allowed ways, the first that is empty, or else the oldest. */
+static unsigned way_to_fill(const uint32_t *set, const uint32_t *times,
+                            unsigned ways, uint64_t allowed)
 {
     uint64_t oldest = 0;    /* an age, and below it its way */
 
     for (unsigned way = 0; way < ways; way++) {
         uint64_t each = (uint64_t)(times[ways] - times[way]) * LEVEL_MAX_WAYS + way;
 
-        oldest = each > oldest ? each : oldest;
+        if (allowed >> way & 1) {
+            if (!set[way]) {
+                return way;
+            }
+            oldest = each > oldest ? each : oldest;
+        }
     }
     return oldest % LEVEL_MAX_WAYS;
+}
+
+struct victim level_put_in(struct level *level, unsigned cache, uint64_t line,
+                           bool dirty, struct ways ways)
+{
+    uint32_t *set = level_set(level, cache, line);
+    uint32_t key = level_key(level, line);
+    unsigned way = level_way(level, set, key);
+    struct victim victim = { NO_VICTIM, false };
+    bool hit = way < level->ways;
+
+    if (hit) {
+        key = set[way];
+    } else {
+        way = way_to_fill(set, level_times(level, cache, line), level->ways,
+                          ways.allowed);
+        if (set[way]) {
+            victim.line = (uint64_t)(set[way] >> ENTRY_TAG_SHIFT) << level->set_bits |
+                          level_index(level, line);
+            victim.dirty = set[way] & ENTRY_DIRTY;
+        }
+    }
+    __atomic_store_n(&set[way], dirty ? key | ENTRY_DIRTY : key, __ATOMIC_RELAXED);
+    if (!hit || !(ways.fifo >> way & 1)) {
+        level_use(level, cache, line, way);
+    }
+    return victim;
 }
 
 uint64_t level_put(struct level *level, unsigned cache, uint64_t line,
                    bool dirty)
 {
-    uint32_t *set = level_set(level, cache, line);
-    uint32_t key = level_key(level, line);
-    unsigned way = level_way(level, set, key);
-    uint64_t victim = NO_VICTIM;
+    struct victim victim = level_put_in(level, cache, line, dirty, ANY_WAY);
 
-    /* Its own entry; or else an empty one; or else the oldest. */
-    if (way < level->ways) {
-        key = set[way];
-    } else if ((way = level_way(level, set, 0)) == level->ways) {
-        way = oldest_way(level_times(level, cache, line), level->ways);
-        if (set[way] & ENTRY_DIRTY) {
-            victim = (uint64_t)(set[way] >> ENTRY_TAG_SHIFT) << level->set_bits |
-                     level_index(level, line);
-        }
-    }
-    __atomic_store_n(&set[way], dirty ? key | ENTRY_DIRTY : key, __ATOMIC_RELAXED);
-    level_use(level, cache, line, way);
-    return victim;
+    return victim.dirty ? victim.line : NO_VICTIM;
 }
 
 unsigned level_snoop(struct level *level, unsigned first, unsigned end,

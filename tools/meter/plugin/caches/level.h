@@ -35,8 +35,22 @@ struct level {
     uint32_t *times;            /* by cache and set: see level_times() */
 };
 
+/* Sets of ways, a bit for each. */
+struct ways {
+    uint64_t allowed;           /* where a new line may go; at least one */
+    uint64_t fifo;              /* where a hit does not make a line newer */
+};
+
+#define ANY_WAY ((struct ways){ UINT64_MAX, 0 })
+
+struct victim {
+    uint64_t line;              /* or NO_VICTIM */
+    bool dirty;
+};
+
 /* Returns false when out of memory. */
 bool level_init(struct level *level, unsigned caches, struct geometry geometry);
+void level_empty(struct level *level);
 
 /*
  * Make @line the newest of its set, and dirty if @dirty.  Returns the dirty
@@ -44,6 +58,10 @@ bool level_init(struct level *level, unsigned caches, struct geometry geometry);
  */
 uint64_t level_put(struct level *level, unsigned cache, uint64_t line,
                    bool dirty);
+
+/* The same within @ways.  Returns the line that had to go, dirty or not. */
+struct victim level_put_in(struct level *level, unsigned cache, uint64_t line,
+                           bool dirty, struct ways ways);
 
 /*
  * Clean or remove the copies of @line in caches @first up to @end.  Returns
