@@ -94,7 +94,7 @@ def test_a_foreign_file_is_refused(tmp_path, text, message):
 @pytest.mark.parametrize(
     ("variables", "message"),
     [
-        ({"MACHINES": "table-7.4,xeon"}, "xeon is not a file, nor one of table-7.4"),
+        ({"MACHINES": "table-7.4,xeon"}, "xeon is not a file, nor one of table-4.1, table-7.4"),
         ({"ONLY": "udp"}, "ONLY=udp is not one of tcp, web"),
         ({"RUNS": "0"}, "RUNS=0 is not a number above 0"),
     ],

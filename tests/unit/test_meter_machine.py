@@ -43,7 +43,12 @@ def load(tmp_path):
 def test_the_shipped_machines():
     machines = {name: machine.load(name) for name in machine.shipped()}
     shapes = {name: (each.llcs, each.cores_per_llc) for name, each in machines.items()}
-    assert shapes == {"table-7.4": (4, 1), "xeon-5335": (4, 2), "zen3-chiplet": (2, 4)}
+    assert shapes == {
+        "table-4.1": (1, 4),
+        "table-7.4": (4, 1),
+        "xeon-5335": (4, 2),
+        "zen3-chiplet": (2, 4),
+    }
     assert machines["xeon-5335"].llc_of_cpu == [0, 0, 1, 1, 2, 2, 3, 3]
     l1, l2 = Cache(32 << 10, 2, 3), Cache(2 << 20, 8, 14)
     assert machines["table-7.4"] == Machine("table-7.4", 4, 2, 4, l1, None, l2, 1, 400, 400)
@@ -101,7 +106,7 @@ def test_a_wrong_file_names_its_line_and_the_cause(load, old, new, message):
 def test_what_is_no_machine_file(load, tmp_path):
     with pytest.raises(MeterError, match="mine.conf:18: this is not UTF-8"):
         load(GOOD + "# 1 \N{MICRO SIGN}s", "latin-1")
-    with pytest.raises(MeterError, match="xeon is not a file, nor one of table-7.4, xeon-5335"):
+    with pytest.raises(MeterError, match="xeon is not a file, nor one of table-4.1, table-7.4, "):
         machine.load("xeon")
     with pytest.raises(MeterError, match="cannot read .*Is a directory"):
         machine.load(tmp_path)
