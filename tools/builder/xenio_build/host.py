@@ -21,7 +21,8 @@ LAB_PACKAGES = (
     "cpio e2fsprogs ethtool fakechroot fakeroot iperf3 iproute2 iputils-ping mmdebstrap mount "
     "qemu-system-x86 sockperf tcpdump uidmap util-linux"
 ).split()
-DCA_PACKAGES = "python3-matplotlib wrk".split()
+CAPTURE_PACKAGES = ["libzstd-dev"]
+DCA_PACKAGES = [*CAPTURE_PACKAGES, *"python3-matplotlib wrk".split()]
 DEVELOPER_PACKAGES = [*DCA_PACKAGES, *"python3-venv quilt shellcheck sparse".split()]
 DPKG_JOURNAL = Path("/var/lib/dpkg/updates")
 VENV = BUILD / "venv"

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from xenio_agent.switch import Endpoint, Message, spawn
+from xenio_build import replay
+from xenio_build.steps import BuildError, building
 from xenio_meter import Meter, MeterError, Report
 
 from . import wiring
@@ -21,7 +23,7 @@ from .options import Options
 def _as_lab_error() -> Iterator[None]:
     try:
         yield
-    except MeterError as error:
+    except (BuildError, MeterError) as error:
         raise LabError(str(error)) from None
 
 
@@ -40,6 +42,7 @@ class HostMeter:
         self._meter = meter
         self._dom0 = dom0
         self._symbols = ("", "")
+        self._capture: tuple[Path, Path, str] | None = None  # its path, the packer, its note
 
     def _dom0_symbols(self) -> str:
         """Reading them takes seconds, and they change only with the modules."""
@@ -50,11 +53,36 @@ class HostMeter:
             self._kallsyms.unlink()
         return self._symbols[1]
 
+    def _guest_symbols(self) -> str:
+        """Guests run dom0's kernel, but not with its modules."""
+        return "\n".join(line for line in self._symbols[1].splitlines() if "[" not in line)
+
     def start(self) -> None:
         if not self._symbols[0]:
             self._dom0_symbols()  # while the host is still quick
         with _as_lab_error():
             self._meter.start(wiring.read(self._dom0) if self._meter.has_full_model else None)
+
+    def capture(self, path: Path, note: str = "") -> None:
+        """Start, and record all that the full model sees. stop() saves it."""
+        if not path.parent.is_dir():
+            raise LabError(f"cannot save a capture in {path.parent}, which is not a directory")
+        with _as_lab_error():
+            with building():
+                packer = replay.packer()
+            self.start()
+            self._meter.capture(self._guest_symbols())
+        self._capture = (path, packer, note)
+
+    def mark(self) -> None:
+        """As start() once more, but it runs nothing in dom0. It ends a capture's warm-up."""
+        with _as_lab_error():
+            self._meter.mark()
+
+    def packets(self) -> int:
+        """The frames in the capture since its last mark."""
+        with _as_lab_error():
+            return self._meter.packets()
 
     @contextmanager
     def frozen_map(self) -> Iterator[None]:
@@ -68,20 +96,24 @@ class HostMeter:
                 self._meter.freeze_map(False)
 
     def stop(self) -> Report:
+        capture, self._capture = self._capture, None
         with _as_lab_error():
             sample = self._meter.stop()
         rows = [line.split() for line in self._dom0.succeed("xl list").splitlines()[2:]]
         names = {int(row[1]): row[0] for row in rows}
         kallsyms = {0: self._dom0_symbols()}
         if self._meter.has_full_model:
-            # To find their user copy. Guests run dom0's kernel, but not with its modules.
-            kernel = "\n".join(line for line in kallsyms[0].splitlines() if "[" not in line)
-            kallsyms |= dict.fromkeys(names, kernel)
-        return sample.report({**names, 0: "dom0"}, kallsyms)
+            kallsyms |= dict.fromkeys(names, self._guest_symbols())  # to find their user copy
+        names[0] = "dom0"
+        if capture:
+            path, packer, note = capture
+            with _as_lab_error():
+                sample.save_capture(path, packer, names, kallsyms, note)
+        return sample.report(names, kallsyms)
 
 
 class MeterService:
-    """Answers `lab-meter start` and `lab-meter stop [NAME]`."""
+    """Answers `lab-meter start`, `lab-meter capture [NAME]` and `lab-meter stop [NAME]`."""
 
     def __init__(
         self,
@@ -99,6 +131,9 @@ class MeterService:
             return ""
         if rest or not re.fullmatch(r"\w[\w.-]*", name):
             raise LabError("a report's name is one word of letters, digits, '.', '-' and '_'")
+        if verb == "capture":
+            self._meter().capture(self._out / f"{name}.capture")
+            return ""
         report = self._meter().stop()
         (self._out / f"{name}.json").write_text(json.dumps(report.to_json(), indent=1) + "\n")
         return report.summary().rstrip() + "\n"

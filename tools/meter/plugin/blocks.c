@@ -56,6 +56,11 @@ uint32_t blocks_intern(uint64_t vaddr, const void *haddr)
     return n;
 }
 
+uint64_t blocks_vaddr(uint32_t n)
+{
+    return blocks[n].vaddr;
+}
+
 struct counts *blocks_counts(unsigned cpu)
 {
     return counts + (size_t)cpu * MAX_BLOCKS;

@@ -26,6 +26,8 @@ bool blocks_init(unsigned cpus);
 /* The number of the block that starts here.  Any thread may ask. */
 uint32_t blocks_intern(uint64_t vaddr, const void *haddr);
 
+uint64_t blocks_vaddr(uint32_t block);
+
 /* An array by block number, which only @cpu's thread may write. */
 struct counts *blocks_counts(unsigned cpu);
 

@@ -17,6 +17,7 @@
 struct cpu {
     struct counts *block;   /* the one being executed */
     unsigned pending;       /* its instructions that are not yet added to it */
+    uint64_t settled;       /* all its others, ever */
     unsigned llc;
     uint64_t last_line;     /* virtual; of the block's latest access */
     bool last_was_store;
@@ -49,6 +50,7 @@ static inline void settle(struct cpu *cpu)
 {
     if (cpu->pending) {
         cpu->block->instructions += cpu->pending;
+        cpu->settled += cpu->pending;
         spin_step(&cpu->spin, cpu->block, cpu->pending);
         cpu->pending = 0;
     }
@@ -99,6 +101,7 @@ static void touch(struct cpu *cpu, qemu_plugin_meminfo_t info, uint64_t vaddr,
     }
     if (full_enabled) {
         full_access(cpu - cpus, cpu->block - cpu->blocks,
+                    cpu->settled + cpu->pending,
                     physical_address(&cpu->physical, where) >> CACHE_LINE_SHIFT,
                     store);
         return;
@@ -167,6 +170,7 @@ void count_instrument(qemu_plugin_id_t id, struct qemu_plugin_tb *tb)
 void count_zero(void)
 {
     for (unsigned i = 0; i < nr_cpus; i++) {
+        cpus[i].settled += cpus[i].pending;
         cpus[i].pending = 0;
         spin_forget(&cpus[i].spin);
     }

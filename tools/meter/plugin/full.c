@@ -12,6 +12,7 @@
 #include "engine/policy.h"
 #include "engine/timeline.h"
 #include "full.h"
+#include "origins.h"
 #include "reserve.h"
 
 #define TALLY_SIZE (sizeof(*tallies) * MAX_BLOCKS * NR_KINDS * NR_POLICIES)
@@ -49,11 +50,18 @@ static struct tally *tally_of(uint32_t block, unsigned kind, unsigned world)
     return &tallies[((size_t)block * NR_KINDS + kind) * NR_POLICIES + world];
 }
 
-void full_access(unsigned cpu, uint32_t block, uint64_t line, bool store)
+void full_access(unsigned cpu, uint32_t block, uint64_t instructions,
+                 uint64_t line, bool store)
 {
     struct access access;
 
-    if (!engine_access(cpu, line, store, &access)) {
+    if (spool_is_open) {
+        struct origin origin = origins_note(block, instructions);
+
+        if (!engine_capture_access(cpu, line, store, &origin, &access)) {
+            return;
+        }
+    } else if (!engine_access(cpu, line, store, &access)) {
         return;
     }
     for (unsigned w = 0; w < NR_POLICIES; w++) {
@@ -93,6 +101,9 @@ static void print_tally(FILE *out, uint32_t block, unsigned kind, unsigned world
 
 const char *full_command(const char *command, FILE *out)
 {
+    if (origins_command(command, out)) {
+        return NULL;
+    }
     if (strcmp(command, "events\n")) {
         return engine_command(command, out);
     }

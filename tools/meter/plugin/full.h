@@ -22,13 +22,15 @@ extern bool full_enabled;
 const char *full_init(const struct shape *shape, struct hypervisor xen);
 
 void full_instrument(struct qemu_plugin_tb *tb);
-void full_access(unsigned cpu, uint32_t block, uint64_t line, bool store);
+/* @instructions are all that the CPU has begun. */
+void full_access(unsigned cpu, uint32_t block, uint64_t instructions,
+                 uint64_t line, bool store);
 
 /* These two need every vCPU to be paused. */
 void full_start(void);
 
 /*
- * As engine_command(), with one command more.  Its numbers are hexadecimal.
+ * As engine_command(), with origins_command() and one more, in hexadecimal:
  *
  *   events   VADDR HADDR POLICY KIND and a count for each enum event, wherever
  *            a block's accesses of one enum access_kind got past L1

@@ -23,7 +23,7 @@ PARTS = ("domain_copy", "user_copy", "other")
 BASELINES = ("none", "conventional")
 
 
-def _part(owner: Owner, symbol: Symbol) -> str:
+def part_of(owner: Owner, symbol: Symbol) -> str:
     if owner == "xen" and DOMAIN_COPY.fullmatch(symbol.name):
         return "domain_copy"
     if isinstance(owner, int) and owner and USER_COPY.fullmatch(symbol.name):
@@ -43,7 +43,7 @@ class DcaReport:
         self._reading = reading
         self._instructions = dict.fromkeys(PARTS, 0)
         for owner, virtual, counts in sites:
-            part = _part(owner, symbol_of(owner, virtual))
+            part = part_of(owner, symbol_of(owner, virtual))
             self._instructions[part] += counts.instructions - counts.spinning
         self._numbers = {name: number for number, name in enumerate(reading.policies)}
         self._domains = {name: owner for owner, name in names.items() if isinstance(owner, int)}
@@ -51,7 +51,7 @@ class DcaReport:
         self._landings = landing.score(reading.timeline, self.machine.llc_of_cpu)
         parts = defaultdict(list)
         for owner, virtual, policy, access, events in reading.tallies:
-            parts[policy, _part(owner, symbol_of(owner, virtual)), access].append(events)
+            parts[policy, part_of(owner, symbol_of(owner, virtual)), access].append(events)
         self._events = {key: added(events) for key, events in parts.items()}
 
     @property

@@ -1,8 +1,9 @@
 """The driver of the plugin's full model: its options, its programming, and its results."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from . import virtio
@@ -89,6 +90,21 @@ class Engine:
 
     def freeze_map(self, frozen: bool) -> None:
         self._tell("freeze" if frozen else "thaw")
+
+    def begin_capture(self, spool: Path, copies: Iterable[range]) -> None:
+        self._probe.command(f"capture {spool}")
+        for code in copies:
+            self._tell("copy", code.start, code.stop)
+
+    def captured(self) -> int:
+        """The frames since the last mark. The machine may be running."""
+        return int(self._probe.command("progress")[0], 16)
+
+    def end_capture(self) -> list[tuple[int, ...]]:
+        """Each block's number, and its addresses as read() has them."""
+        lines = self._probe.command("origins")
+        self._tell("finish")
+        return [tuple(int(word, 16) for word in line.split()) for line in lines]
 
     def read(self, owner_of: Callable[[int, int], Owner]) -> Reading:
         """`owner_of` takes where code is for the guest, and in QEMU's own memory."""

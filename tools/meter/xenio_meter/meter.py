@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from .capture import Origin, Spool, copy_code
 from .engine import Engine, Wiring, plugin_options
 from .errors import MeterError
 from .image import XenImage
@@ -36,6 +37,8 @@ class Meter:
         self._probe = Probe(plugin, directory, llc_of_cpu)
         self._image = XenImage.load(xen_symbols)
         self._scratch = directory / "meter.page"
+        self._spool = directory.absolute() / "meter.raw"
+        self._capturing = False
         self._llc_of_cpu = tuple(llc_of_cpu)
         self._default_model = model == LLCS_ONLY
         self._options = ["caches=off"] if model == NO_CACHES else []
@@ -75,9 +78,31 @@ class Meter:
         with self._probe.paused():
             self._engine.freeze_map(frozen)
 
+    def capture(self, kallsyms: str) -> None:
+        """After start(): empty the caches, and record until stop(). `kallsyms` is the guests'."""
+        if not self._engine:
+            raise MeterError("only the full model takes captures; give the meter a machine")
+        copies = copy_code(self._image.symbols, kallsyms)
+        with self._probe.paused():
+            self._engine.begin_capture(self._spool, copies)
+        self._capturing = True
+        self.mark()
+
+    def mark(self) -> None:
+        """Begin the interval again, with the same wiring. A capture so far becomes warm-up."""
+        self._probe.start()
+
+    def packets(self) -> int:
+        """The frames in the capture since its last mark."""
+        if not self._engine or not self._capturing:
+            raise MeterError("no capture is being taken")
+        return self._engine.captured()
+
     def stop(self) -> Sample:
         """End the interval. Code goes to whoever owns its page now, so destroy guests later."""
         with self._probe.stop() as blocks:
+            captured, self._capturing = self._capturing, False
+            noted = self._engine.end_capture() if self._engine and captured else []
             memory = QemuMemory(self._probe.qmp, self._scratch)
             xen = RunningXen(memory, self._image)
 
@@ -88,7 +113,10 @@ class Meter:
 
             sites = [Site(owner_of(virtual, host), virtual, n) for virtual, host, n in blocks]
             reading = self._engine.read(owner_of) if self._engine else None
-        return Sample(sites, self._image.symbols, self._llc_of_cpu, reading, self._default_model)
+            origins = [Origin(n, owner_of(virtual, host), virtual) for n, virtual, host in noted]
+        spool = Spool(self._spool, len(self._llc_of_cpu), origins) if captured else None
+        symbols = self._image.symbols
+        return Sample(sites, symbols, self._llc_of_cpu, reading, self._default_model, spool)
 
     def close(self) -> None:
         self._probe.close()

@@ -1,13 +1,16 @@
 """One interval's counts by owner and address, and how they get their names."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
+from .capture import Spool
 from .counts import Counts
 from .dca import DcaReport
 from .engine import Reading
+from .errors import MeterError
 from .report import Report
 from .symbols import Symbol, SymbolTable
 from .xen import Owner
@@ -31,17 +34,32 @@ class Sample:
     llc_of_cpu: Sequence[int]
     reading: Reading | None = None
     default_model: bool = True
+    spool: Spool | None = None
 
-    def report(self, names: Mapping[int, str], kallsyms: Mapping[int, str]) -> Report:
-        """Both mappings go by domain id, and either may leave a domain out."""
-        owners = self._name_owners(names)
+    def _symbols(self, kallsyms: Mapping[int, str]) -> Callable[[Owner, int], Symbol]:
         tables: dict[Owner, SymbolTable] = {"xen": self.xen_symbols}
         for domid, listing in kallsyms.items():
             tables[domid] = SymbolTable(listing, f"the kallsyms of domain {domid}")
+        return lambda owner, virtual: _symbol(owner, virtual, tables.get(owner))
 
-        def symbol_of(owner: Owner, virtual: int) -> Symbol:
-            return _symbol(owner, virtual, tables.get(owner))
+    def save_capture(
+        self,
+        path: Path,
+        packer: Path,
+        names: Mapping[int, str],
+        kallsyms: Mapping[int, str],
+        note: str = "",
+    ) -> None:
+        """Once. `packer` is xenio-pack, and the mappings are as for report()."""
+        if not self.spool:
+            raise MeterError("no capture was being taken")
+        self.spool.save(
+            path, packer, self.sites, self._name_owners(names), self._symbols(kallsyms), note
+        )
 
+    def report(self, names: Mapping[int, str], kallsyms: Mapping[int, str]) -> Report:
+        """Both mappings go by domain id, and either may leave a domain out."""
+        owners, symbol_of = self._name_owners(names), self._symbols(kallsyms)
         rows: dict[str, dict[Symbol, Counts]] = {
             name: defaultdict(Counts) for name in owners.values()
         }
@@ -52,7 +70,9 @@ class Sample:
         return Report(rows, with_modules, self.llc_of_cpu, dca, self.default_model)
 
     def _name_owners(self, names: Mapping[int, str]) -> dict[Owner, str]:
-        seen = {site.owner for site in self.sites if isinstance(site.owner, int)}
+        warm_up = self.spool.origins if self.spool else ()
+        every = [*(site.owner for site in self.sites), *(origin.owner for origin in warm_up)]
+        seen = {owner for owner in every if isinstance(owner, int)}
         owners: dict[Owner, str] = {"xen": "xen", 0: "dom0"}
         for domid in sorted({*names, *seen} - {0}):
             name = names.get(domid, f"dom{domid}")

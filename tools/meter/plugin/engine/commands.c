@@ -12,7 +12,7 @@
 
 const char *engine_command(const char *command, FILE *out)
 {
-    char verb[16] = "";
+    char verb[16] = "", path[128];
     uint64_t n[5];
     int numbers = sscanf(command, "%15s" HEX HEX HEX HEX HEX, verb,
                          &n[0], &n[1], &n[2], &n[3], &n[4]) - 1;
@@ -32,6 +32,12 @@ const char *engine_command(const char *command, FILE *out)
         coremap_thaw();
     } else if (IS("packets", 0)) {
         engine_print(out);
+    } else if (sscanf(command, "capture %127[^\n]", path) == 1) {
+        return engine_begin_capture(path);
+    } else if (IS("progress", 0)) {
+        fprintf(out, "%" PRIx64 "\n", spool_packets());
+    } else if (IS("finish", 0)) {
+        return engine_end_capture();
     } else if (IS("forget", 0)) {
         engine_forget_rings();
         coremap_forget();

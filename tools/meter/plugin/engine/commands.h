@@ -10,6 +10,8 @@
  *   map PHYSICAL SIZE                 where Xen's core map is
  *   freeze, thaw                      the core map
  *   packets                           see engine_print()
+ *   capture PATH, finish              open the spool, and close it
+ *   progress                          spool_packets(); the machine may run
  */
 #ifndef METER_COMMANDS_H
 #define METER_COMMANDS_H

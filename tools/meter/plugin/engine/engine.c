@@ -2,11 +2,16 @@
 /*
  * The first CPU to see new entries handles them under the lock, and only then
  * marks them seen.  So any other CPU waits too, and none runs ahead of a packet.
+ *
+ * During a capture, accesses take that lock too.  The spool then has the very
+ * order that the caches saw.
  */
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "../capture/filter.h"
+#include "../capture/format.h"
 #include "../reserve.h"
 #include "engine.h"
 #include "macs.h"
@@ -15,7 +20,7 @@
 #include "timeline.h"
 
 #define MAX_QUEUES 64
-#define MAX_LINES  (UINT64_C(1) << 34)  /* 1 TiB */
+#define MAX_LINES  CAPTURE_MAX_LINES
 
 struct queue {
     struct ring ring;
@@ -25,7 +30,7 @@ struct queue {
 };
 
 static struct hierarchy *caches;
-static unsigned nr_cores;
+static unsigned nr_cores, l1_sets;
 static struct queue queues[MAX_QUEUES];
 static unsigned nr_queues;
 static _Atomic bool *from_nic;          /* by line: no CPU has written it since */
@@ -41,6 +46,7 @@ const char *engine_init(const struct shape *shape)
         return "there are more policies than MAX_WORLDS";
     }
     nr_cores = shape->cores;
+    l1_sets = shape->l1.sets;
     caches = hierarchy_new(shape, NR_POLICIES);
     from_nic = reserve(sizeof(*from_nic) * MAX_LINES);
     if (!caches || !from_nic || !timeline_init(shape->cores, NR_POLICIES)) {
@@ -63,6 +69,9 @@ static void write_piece(struct piece piece, const int *targets, bool is_packet)
     for (uint64_t line = ram_line(piece.physical); line <= last; line++) {
         hierarchy_dma(caches, line, targets, &outcome);
         mark(line, is_packet);
+        if (spool_is_open) {
+            filter_remove(line);
+        }
         totals.lines += is_packet;
         for (unsigned w = 0; w < NR_POLICIES; w++) {
             totals.written_back[w] += outcome.events[w][WRITTEN_BACK];
@@ -78,7 +87,8 @@ static void write_ring(struct piece piece)
     write_piece(piece, nowhere, false);
 }
 
-static void deliver(const struct queue *queue, const struct frame *frame)
+static void deliver(const struct queue *queue, const struct frame *frame,
+                    uint16_t first, unsigned entries)
 {
     int domid = macs_domain(frame->destination);
     struct packet packet = { frame, queue->core, coremap_row(domid) };
@@ -90,6 +100,9 @@ static void deliver(const struct queue *queue, const struct frame *frame)
         targets[w] = (unsigned)core < nr_cores ? core : TO_MEMORY;
     }
     timeline_packet(domid, targets);
+    if (spool_is_open) {
+        spool_dma(&packet, domid, &queue->ring, first, entries);
+    }
     for (unsigned i = 0; i < frame->pieces; i++) {
         write_piece(frame->piece[i], targets, true);
     }
@@ -112,9 +125,12 @@ static __attribute__((noinline)) void receive(struct queue *queue)
         unsigned entries = ring_read(&queue->ring, next, end, &frame);
 
         if (entries) {
-            deliver(queue, &frame);
+            deliver(queue, &frame, next, entries);
         } else {
             totals.unreadable += entries = 1;
+            if (spool_is_open) {
+                spool_dma(NULL, NO_DOMAIN, &queue->ring, next, entries);
+            }
         }
         while (entries--) {
             write_ring(ring_entry_piece(&queue->ring, next++));
@@ -134,10 +150,9 @@ static inline void catch_up(void)
     }
 }
 
-bool engine_access(unsigned core, uint64_t line, bool store,
-                   struct access *access)
+static inline bool model(unsigned core, uint64_t line, bool store,
+                         struct access *access)
 {
-    catch_up();
     if (!hierarchy_access(caches, core, line, store, &access->outcome)) {
         return false;
     }
@@ -153,6 +168,52 @@ bool engine_access(unsigned core, uint64_t line, bool store,
         }
     }
     return true;
+}
+
+bool engine_access(unsigned core, uint64_t line, bool store,
+                   struct access *access)
+{
+    catch_up();
+    return model(core, line, store, access);
+}
+
+bool engine_capture_access(unsigned core, uint64_t line, bool store,
+                           const struct origin *origin, struct access *access)
+{
+    bool missed;
+
+    catch_up();
+    if (filter_drops(core, line, store, origin->copying)) {
+        return false;
+    }
+    pthread_mutex_lock(&lock);
+    filter_keep(core, line, store, origin->copying);
+    spool_access(core, line, store, origin);
+    missed = model(core, line, store, access);
+    pthread_mutex_unlock(&lock);
+    return missed;
+}
+
+const char *engine_begin_capture(const char *path)
+{
+    const char *error;
+
+    if (l1_sets < CAPTURE_L1_SETS) {
+        return "a capture needs an L1 of 64 sets or more";
+    }
+    catch_up();
+    if (!(error = spool_open(path))) {
+        filter_reset(nr_cores);
+        hierarchy_empty(caches);
+        madvise(from_nic, sizeof(*from_nic) * MAX_LINES, MADV_DONTNEED);
+    }
+    return error;
+}
+
+const char *engine_end_capture(void)
+{
+    catch_up();
+    return spool_close();
 }
 
 const char *engine_add_ring(struct ring ring)
@@ -180,6 +241,9 @@ void engine_start(void)
     catch_up();
     totals = (struct totals){ 0 };
     timeline_start();
+    if (spool_is_open) {
+        spool_mark();
+    }
 }
 
 void engine_print(FILE *out)

@@ -13,6 +13,7 @@
 #include <stdio.h>
 
 #include "../caches/hierarchy.h"
+#include "../capture/spool.h"
 #include "ring.h"
 
 enum access_kind {
@@ -34,6 +35,10 @@ const char *engine_init(const struct shape *shape);
 bool engine_access(unsigned core, uint64_t line, bool store,
                    struct access *access);
 
+/* The same, for when the spool is open. */
+bool engine_capture_access(unsigned core, uint64_t line, bool store,
+                           const struct origin *origin, struct access *access);
+
 /* The rest need every vCPU to be paused. */
 
 /* Watch a ring from now on.  Returns NULL, or what is wrong. */
@@ -41,6 +46,13 @@ const char *engine_add_ring(struct ring ring);
 void engine_forget_rings(void);
 
 void engine_start(void);
+
+/*
+ * Open the spool, and empty the caches, so that a replay begins as they do.
+ * These two return NULL, or what is wrong.
+ */
+const char *engine_begin_capture(const char *path);
+const char *engine_end_capture(void);
 
 /*
  * In hexadecimal, and then the timeline:

@@ -95,6 +95,8 @@ static bool add_entry(const struct ring *ring, uint16_t n, struct frame *frame)
         if (!bytes || !ram_at(d.address, bytes) || frame->pieces == MAX_PIECES) {
             return false;
         }
+        frame->descriptor[frame->pieces] =
+            (struct piece){ table + at * sizeof(d), sizeof(d) };
         frame->piece[frame->pieces++] = (struct piece){ d.address, bytes };
         entry.bytes -= bytes;
         if (!entry.bytes || !(d.flags & HAS_NEXT)) {
@@ -105,18 +107,27 @@ static bool add_entry(const struct ring *ring, uint16_t n, struct frame *frame)
     return false;
 }
 
-/* Copy the frame's first bytes, which may lie in several pieces. */
+unsigned frame_copy(const struct frame *frame, unsigned skip, uint8_t *to,
+                    unsigned wanted)
+{
+    unsigned done = 0;
+
+    for (unsigned i = 0; i < frame->pieces && done < wanted; i++) {
+        struct piece piece = frame->piece[i];
+        unsigned skipped = piece.bytes < skip ? piece.bytes : skip;
+        unsigned bytes = piece.bytes - skipped;
+
+        bytes = bytes < wanted - done ? bytes : wanted - done;
+        copy(to + done, piece.physical + skipped, bytes);
+        skip -= skipped;
+        done += bytes;
+    }
+    return done;
+}
+
 static bool gather(const struct frame *frame, uint8_t *to, unsigned wanted)
 {
-    for (unsigned i = 0; i < frame->pieces && wanted; i++) {
-        struct piece piece = frame->piece[i];
-        unsigned bytes = piece.bytes < wanted ? piece.bytes : wanted;
-
-        copy(to, piece.physical, bytes);
-        to += bytes;
-        wanted -= bytes;
-    }
-    return !wanted;
+    return frame_copy(frame, 0, to, wanted) == wanted;
 }
 
 unsigned ring_read(const struct ring *ring, uint16_t first, uint16_t end,

@@ -29,7 +29,12 @@ struct frame {
     uint64_t destination;           /* a MAC, its first byte the highest */
     unsigned pieces;
     struct piece piece[MAX_PIECES]; /* all in RAM */
+    struct piece descriptor[MAX_PIECES];    /* the one that names each */
 };
+
+/* Copy up to @wanted bytes, from @skip on.  Returns how many there were. */
+unsigned frame_copy(const struct frame *frame, unsigned skip, uint8_t *to,
+                    unsigned wanted);
 
 /* Check the other fields, and set @index.  Returns NULL, or what is wrong. */
 const char *ring_open(struct ring *ring);
