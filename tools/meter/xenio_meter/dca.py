@@ -86,9 +86,8 @@ class DcaReport:
     def cycles(self, policy: str, part: str | None = None, late_prefetch: bool = False) -> int:
         """Spinning is left out. With `late_prefetch`, each prefetched line costs a full miss."""
         events = self.events(policy, part)
-        late = Events(memory=events.prefetched if late_prefetch else 0)
         instructions = sum(self._instructions[each] for each in ([part] if part else PARTS))
-        return instructions // self.machine.issue + added([events, late]).stalls(self.machine)
+        return events.cycles(self.machine, instructions, late_prefetch)
 
     def written_back(self, policy: str) -> int:
         return self.events(policy).written_back + self._reading.policies[policy]

@@ -41,6 +41,11 @@ class Events(NamedTuple):
         )
         return sum(count * (cycles - machine.l1.cycles) for count, cycles in prices)
 
+    def cycles(self, machine: Machine, instructions: int, late_prefetch: bool) -> int:
+        """With `late_prefetch`, each prefetched line costs a full miss."""
+        waited = self._replace(memory=self.memory + self.prefetched) if late_prefetch else self
+        return instructions // machine.issue + waited.stalls(machine)
+
     def to_json(self) -> dict[str, int]:
         return {**self._asdict(), "misses": self.misses}
 
