@@ -1,8 +1,12 @@
 """Virtualization-aware DCA follows a real guest, through the map that Xen really publishes."""
 
+from itertools import product
+
 import pytest
 
 from xenio_bench import workloads
+from xenio_bench.dca.replay import replayer
+from xenio_meter.dca import PARTS
 from xenio_meter.events import Access
 
 TABLE_7_4 = {"meter": True, "model": "table-7.4", "llcs": 4, "cores": 1}
@@ -44,3 +48,30 @@ def test_packets_follow_the_guest_unless_the_map_is_frozen(host, guest):
     assert read.misses + read.prefetched > 0.8 * lines
     assert live.events("none", "user_copy").remote > frames / 4
     host.succeed("xl vcpu-pin 0 all all; xl vcpu-pin web 0 all")
+
+
+@pytest.mark.parametrize("host", [TABLE_7_4], indirect=True)
+def test_a_capture_replays_exactly_as_the_live_model_ran(host, guest, tmp_path):
+    web, path = guest("web"), tmp_path / "tcp.capture"
+    host.meter.capture(path)
+    host.outside.succeed(f"ping -q -f -c 20 {web.address}")
+    host.meter.mark()
+    frames = workloads.tcp_in(host, [web], "-t 2")
+    live = host.meter.stop().dca
+    program = replayer()
+
+    # Both saw one order of events from empty caches, so there is no margin to leave.
+    for policy in live.policies:
+        again = program.run(path, live.machine, policy)
+        assert (again.packets, again.written_back()) == (live.packets(), live.written_back(policy))
+        for part, access in product(PARTS, Access):
+            assert again.events(part, access) == live.events(policy, part, access)
+        assert again.cycles() == live.cycles(policy)
+
+    # Whatever the guest received was in TCP frames, and went through both copies.
+    counts = program.run(path, live.machine, "nengine+tcb+iotlb").counts
+    lines = frames * workloads.TCP_FRAME_BYTES / 64
+    assert counts["tcb"]["lookups"] >= frames > 0
+    assert counts["nengine"]["lines_read"] > 1.5 * lines
+    assert counts["iotlb"]["lookups"] >= 4 * frames  # a descriptor, data, an entry and the index
+    path.unlink()

@@ -9,7 +9,10 @@ from pathlib import Path
 import pytest
 
 from meter.board import RUNTIME, Board
+from meter.captures import built, replayer
+from xenio_build import replay
 from xenio_meter import Wiring, landing, machine
+from xenio_meter.capture import Origin, Spool
 from xenio_meter.engine import Engine, plugin_options
 from xenio_meter.events import Access, Events, added
 from xenio_meter.landing import Landing
@@ -22,8 +25,22 @@ FRAME = bytes.fromhex("00163e00000a").ljust(630, b"\1")
 NIC = "virtio-net-pci,netdev=wire,addr=2,disable-modern=on,romfile="
 
 
-def receive(frozen):
-    """Run nic.s. Returns its symbols, and the model's reading of the last eight frames."""
+def save(board, noted, blocks, path):
+    origins = [Origin(block, "xen", virtual) for block, virtual, _ in noted]
+    Spool(board.directory / "spool", 2, origins).save(
+        path,
+        built(replay.packer),
+        [("xen", block.virtual, block.counts) for block in blocks],
+        {"xen": "xen"},
+        lambda _, virtual: board.symbols.find(virtual),
+    )
+
+
+def receive(frozen, capture=None):
+    """Run nic.s. Returns its symbols, and the model's reading of the last eight frames.
+
+    With `capture`, saves one there, in which the first frame is warm-up.
+    """
     with tempfile.TemporaryDirectory() as name, socket.socket(socket.AF_UNIX) as wire:
         board = Board(RUNTIME.with_name("nic.s").read_text(), Path(name), [0, 1])
         second, switch = map(board.symbols.address, ("second", "switch"))
@@ -36,6 +53,8 @@ def receive(frozen):
             with probe.paused():
                 engine.program(QemuMemory(probe.qmp, board.directory / "page"), WIRING)
                 engine.freeze_map(frozen)
+                if capture:
+                    engine.begin_capture(board.directory / "spool", [])
             wire.connect(f"{name}/wire")
             wire.sendall(len(FRAME).to_bytes(4) + FRAME)
             board.wait(2)
@@ -44,6 +63,9 @@ def receive(frozen):
             board.wait(3)
             with probe.stop() as blocks:
                 in_guest = {block.host for block in blocks if block.virtual < second}
+                if capture:
+                    assert engine.captured() == 8
+                    save(board, engine.end_capture(), blocks, capture)
                 return board.symbols, engine.read(lambda _, host: 5 if host in in_guest else "xen")
 
 
@@ -71,3 +93,22 @@ def test_a_frozen_map_misses_a_guest_that_moved(frozen, place):
     scores = landing.score(reading.timeline, MACHINE.llc_of_cpu)
     aware = list(reading.policies).index("aware")
     assert sum(scores[Landing(5, aware, state, place)] for state in landing.STATES) == 8
+
+
+def test_a_replay_of_a_capture_is_the_live_model_again(tmp_path):
+    symbols, reading = receive(frozen=False, capture=tmp_path / "nic.capture")
+    for number, policy in enumerate(reading.policies):
+        replayed = replayer().run(tmp_path / "nic.capture", MACHINE, policy)
+        assert (replayed.packets, replayed.counts["nic"]["lines"]) == (8, 80)
+        live = defaultdict(list)
+        for tally in (each for each in reading.tallies if each.policy == number):
+            live[symbols.find(tally.virtual).name, tally.access].append(tally.events)
+        assert {key: added(events) for key, events in live.items()} == {
+            (cost.function, access): events
+            for cost in replayed.costs
+            for access, events in zip(Access, cost.events, strict=True)
+            if any(events)
+        }
+        # Four sweeps of ten lines, and the finish.
+        (guest,) = (cost for cost in replayed.costs if cost.function == "guest_reads")
+        assert guest.instructions == 4 * (2 + 3 * 10) + 2

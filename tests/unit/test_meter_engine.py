@@ -83,7 +83,7 @@ def test_each_policy_chooses_its_own_core(engine):
 
 
 def test_the_manuals_policy_needs_only_its_file(tmp_path):
-    example = (ROOT / "docs/dca.md").read_text().partition("```c\n")[2].partition("```")[0]
+    example = (ROOT / "docs/policies.md").read_text().rpartition("```c\n")[2].partition("```")[0]
     (tmp_path / "first.c").write_text(example)
     engine = Engine(tmp_path / "first.c", f"-I{plugin.SOURCE / 'policies'}")
     queue = Queue(engine)

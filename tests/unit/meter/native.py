@@ -32,7 +32,7 @@ def library(*more):
         parts = ctypes.CDLL(str(path))
     parts.hierarchy_new.restype = ctypes.c_void_p
     parts.hierarchy_access.restype = ctypes.c_bool
-    parts.engine_access.restype = ctypes.c_bool
+    parts.engine_access.restype = parts.filter_drops.restype = ctypes.c_bool
     parts.engine_init.restype = parts.engine_command.restype = ctypes.c_char_p
     return parts
 

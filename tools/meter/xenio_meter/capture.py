@@ -69,9 +69,9 @@ class Spool:
         pieces = [struct.pack("<I", len(blocks)), blocks.tobytes()]
         pieces += [HEADER.pack(self.cores, len(numbers), len(note)), note]
         for site in numbers:
-            owner, function, part = site[0].encode(), site[1].encode(), PARTS.index(site[2])
-            pieces += [SITE.pack(instructions[site], part, len(owner), len(function))]
-            pieces += [owner, function]
+            name, function, part = site[0].encode(), site[1].encode(), PARTS.index(site[2])
+            pieces += [SITE.pack(instructions[site], part, len(name), len(function))]
+            pieces += [name, function]
         return b"".join(pieces)
 
     def save(

@@ -7,7 +7,7 @@ from typing import Any
 from xenio_meter.landing import PLACES
 
 FORMAT_VERSION = 1
-GUEST = "web"
+GUEST, HOG = "web", "hog"
 TITLES = {"tcp": "Bulk TCP into a guest", "web": "nginx in a guest, driven by wrk"}
 
 Json = dict[str, Any]
