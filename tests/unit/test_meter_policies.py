@@ -166,6 +166,8 @@ def test_io_aware_writes_back_headers_and_unread_payload_only():
     """Of ten lines, the header and six more are read before the next frame replaces them all."""
     story = Capture().frame(0, 10).load(*range(7)).frame(SETS, 10)
     assert story.replay("io-aware").written_back() == 1 + 3
+    counts = story.replay("io-aware").counts["io-aware"]
+    assert (counts["discarded"], counts["replaced_unread"]) == (6, 3)
     assert story.replay("io-aware:discard=off").written_back() == 10
     assert story.replay("ddio:ways=1").written_back() == 10
 

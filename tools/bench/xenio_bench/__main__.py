@@ -7,12 +7,13 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from xenio_build.config import BUILD
 from xenio_build.steps import BuildError, say, write_if_changed
 from xenio_lab import LabError, Options
 from xenio_lab.options import SCHEDULERS
-from xenio_meter import MeterError, machine
+from xenio_meter import MeterError
 
 from . import demo
 from .dca import study
@@ -65,10 +66,11 @@ def _bench() -> None:
 def _dca() -> None:
     everything = _chosen("FULL", ("0", "1")) == ["1"]
     study.run(
-        machines=os.environ.get("MACHINES", "").replace(",", " ").split() or machine.shipped(),
+        machines=os.environ.get("MACHINES", "").replace(",", " ").split() or study.MACHINES,
         schedulers=_chosen("SCHED", SCHEDULERS) or (SCHEDULERS if everything else [Options.sched]),
         parts=_chosen("ONLY", study.PARTS) or study.PARTS,
         runs=_count("RUNS", study.FULL_RUNS if everything else study.RUNS),
+        saved=Path(saved).absolute() if (saved := os.environ.get("CAPTURES")) else None,
     )
 
 

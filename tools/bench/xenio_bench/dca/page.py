@@ -2,16 +2,23 @@
 
 import argparse
 import base64
+import io
 import json
 import sys
 from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 from xenio_build.steps import say, write_if_changed
 
 from . import plots, tables
+from .comparison import plan
+from .comparison import plots as comparison_plots
+from .comparison import tables as comparison_tables
 from .figures import FORMAT_VERSION, TITLES, Json, by_workload
+from .table import Table
 
 HEAD = """<!DOCTYPE html>
 <html lang="en">
@@ -30,7 +37,7 @@ of each machine's caches. Every policy saw the same accesses. Nothing here was m
 hardware. <code>docs/dca.md</code> gives the method and its limits.</p>"""
 
 
-def _table(table: tables.Table, level: int) -> Iterator[str]:
+def _table(table: Table, level: int) -> Iterator[str]:
     yield f"<h{level}>{escape(table.title)}</h{level}>\n<p>{escape(table.note)}</p>"
     yield '<table class="prose">' if table.prose else "<table>"
     for number, row in enumerate(table.rows):
@@ -39,18 +46,35 @@ def _table(table: tables.Table, level: int) -> Iterator[str]:
     yield "</table>"
 
 
+def _picture(figure: Figure) -> str:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None})
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+    return f'<img alt="Plots of the tables below" src="{source}">'
+
+
+def _comparison(stored: Json) -> Iterator[str]:
+    if (version := stored["version"]) != plan.FORMAT_VERSION:
+        raise ValueError(f"its comparison's version is {version}, not {plan.FORMAT_VERSION}")
+    yield "<h2>The I/O architectures, replayed on captures</h2>"
+    yield "<p><code>docs/cache-study.md</code> gives the method.</p>"
+    yield _picture(comparison_plots.per_packet(stored))
+    yield _picture(comparison_plots.sweeps(stored))
+    for table in comparison_tables.every(stored):
+        yield from _table(table, 3)
+
+
 def render(stored: Json) -> str:
     parts = [HEAD]
     for workload, results in by_workload(stored).items():
-        picture = base64.b64encode(plots.svg(results)).decode()
         parts.append(f"<h2>{TITLES[workload]}</h2>")
-        parts.append(
-            f'<img alt="Plots of the tables below" src="data:image/svg+xml;base64,{picture}">'
-        )
+        parts.append(_picture(plots.of_workload(results)))
         for table in tables.of_workload(workload, results):
             parts += _table(table, 3)
     for table in tables.of_study(stored):
         parts += _table(table, 2)
+    if "comparison" in stored:
+        parts += _comparison(stored["comparison"])
     return "\n".join([*parts, "</html>\n"])
 
 

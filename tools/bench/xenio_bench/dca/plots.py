@@ -1,6 +1,5 @@
-"""One workload's plots, as SVG."""
+"""One workload's plots."""
 
-import io
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -59,7 +58,7 @@ def _draw(axes: Any, results: Sequence[Json], stack: Stack) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def svg(results: Sequence[Json]) -> bytes:
+def of_workload(results: Sequence[Json]) -> Figure:
     names = policies(results[0])
     inches = 2.4 + 2 * INCHES_A_BAR * len(results) * len(names)
     figure = Figure(figsize=(11, inches), layout="constrained")
@@ -69,6 +68,4 @@ def svg(results: Sequence[Json]) -> bytes:
         axes.set(title=title, xlabel=unit)
     patches = [Patch(color=f"C{number}", label=name) for number, name in enumerate(names)]
     grid[0, 1].legend(handles=patches, loc="upper left", bbox_to_anchor=(1, 1), title="modelled")
-    output = io.BytesIO()
-    figure.savefig(output, format="svg", metadata={"Date": None})
-    return output.getvalue()
+    return figure

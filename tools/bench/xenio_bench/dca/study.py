@@ -21,8 +21,12 @@ from xenio_meter.meter import NO_CACHES
 from .. import workloads
 from ..scenarios import alternate
 from . import tables, web
+from .comparison import captures
+from .comparison import plan as comparison
 from .figures import FORMAT_VERSION, GUEST, Json
+from .replay import replayer
 
+MACHINES = ("table-7.4", "xeon-5335", "zen3-chiplet")
 RUNS, FULL_RUNS = 3, 7
 SECONDS, WARM_UP_SECONDS = 8, 2
 PAGE_SECONDS = 300
@@ -35,7 +39,8 @@ TIMED: dict[str, Callable[[Host, Guest], object]] = {
     "tcp": lambda host, guest: workloads.tcp_in(host, [guest]),
     "md5": lambda _, guest: guest.succeed("head -c 8000000 /dev/zero | md5sum", workloads.TIMEOUT),
 }
-PARTS = (*WORKLOADS, "frozen", "slowdown")
+LIVE_PARTS = (*WORKLOADS, "frozen", "slowdown")
+PARTS = (*LIVE_PARTS, "captures", "policies")
 
 
 def _metered(host: Host, guest: Guest, workload: str) -> Json:
@@ -122,9 +127,17 @@ def _write_page(source: Path) -> None:
 
 
 def run(
-    machines: Sequence[str], schedulers: Sequence[str], parts: Sequence[str], runs: int
+    machines: Sequence[str],
+    schedulers: Sequence[str],
+    parts: Sequence[str],
+    runs: int,
+    saved: Path | None = None,
 ) -> None:
+    """`saved` is a directory of captures, to replay in place of new ones."""
     # Before any boot, so that a wrong file costs no time.
+    for capture in captures.paths(saved).values() if saved else ():
+        if not capture.is_file():
+            raise LabError(f"CAPTURES={saved} has no {capture.name}; ONLY=captures takes them all")
     loaded = {name: machine.load(name) for name in machines}
     hosts = [
         (each.name, partial(Options, llcs=each.llcs, cores=each.cores_per_llc, model=name))
@@ -140,11 +153,19 @@ def run(
         "moves": [],
         "slowdowns": [],
     }
-    for name, options in plan:
+    for name, options in plan if set(parts) & set(LIVE_PARTS) else ():
         for section, result in _on_host(options, parts, runs):
             stored[section].append({"machine": name, "sched": options.sched, **result})
             # Written as it goes, so that an interruption loses little.
             write_if_changed(path, json.dumps(stored, indent=1).encode())
+    directory = saved or path.with_suffix("")
+    if not saved and {"captures", "policies"} & set(parts):
+        captures.take(directory, schedulers[0])
+        say(f"to replay these again without a boot: make dca ONLY=policies CAPTURES={directory}")
+    if set(parts) == {"captures"}:
+        return
+    if "policies" in parts:
+        stored["comparison"] = comparison.run(replayer(), captures.paths(directory))
     write_if_changed(path, json.dumps(stored, indent=1).encode())
     _write_page(path)
     print("", *(table.text() for table in tables.every(stored)), sep="\n\n", flush=True)

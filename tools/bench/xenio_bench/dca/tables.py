@@ -1,13 +1,10 @@
 """The study's tables, for the terminal and for the page."""
 
 import statistics
-import textwrap
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
-
-from xenio_meter.table import align
 
 from . import thesis
+from .comparison import tables as comparison
 from .figures import (
     TITLES,
     Json,
@@ -22,29 +19,7 @@ from .figures import (
     policies,
     share,
 )
-
-TEXT_WIDTH = 100
-
-
-class Table(NamedTuple):
-    title: str
-    note: str
-    rows: Sequence[Sequence[str]]
-    """The first has the headings."""
-    prose: bool = False
-
-    def text(self) -> str:
-        body = align(self.rows)
-        if self.prose:
-            heading, *rows = self.rows
-            body = "\n".join(
-                textwrap.fill(
-                    f"  {name}: {cell}" if column else cell, TEXT_WIDTH, subsequent_indent="    "
-                )
-                for row in rows
-                for column, (name, cell) in enumerate(zip(heading, row, strict=True))
-            )
-        return f"{self.title}\n{textwrap.fill(self.note, TEXT_WIDTH)}\n\n{body}"
+from .table import Table
 
 
 def _lines(result: Json, policy: str, part: str | None, access: str | None = None) -> str:
@@ -149,3 +124,5 @@ def every(stored: Json) -> Iterator[Table]:
     for workload, results in by_workload(stored).items():
         yield from of_workload(workload, results)
     yield from of_study(stored)
+    if "comparison" in stored:
+        yield from comparison.every(stored["comparison"])

@@ -11,7 +11,7 @@
 #include "../policy.h"
 
 static unsigned least_ways = 1, period = 640, grow = 50, shrink = 50, discard = true;
-static uint64_t grown, shrunk, discarded, way_packets;
+static uint64_t grown, shrunk, discarded, replaced_unread, way_packets;
 
 static struct partition {
     unsigned ways, packets;
@@ -76,6 +76,7 @@ static bool evicts(const struct eviction *eviction)
     bool dead = discard && of_packet && state->payload && !state->unread && eviction->dirty;
 
     partitions[eviction->llc].replaced_unread += of_packet && state->unread;
+    replaced_unread += of_packet && state->unread;
     discarded += dead;
     return dead;
 }
@@ -89,6 +90,7 @@ REPLAY_POLICY(
         NUMBER("grow", grow, 0, 1000, "percent of the quota replaced unread, to gain a way"),
         NUMBER("shrink", shrink, 0, 1000, "percent of the quota written, to keep its ways"),
         SWITCH("discard", discard, "payload that has been read is not written back")),
-    COUNTERS(COUNTER(grown), COUNTER(shrunk), COUNTER(discarded), COUNTER(way_packets)),
+    COUNTERS(COUNTER(grown), COUNTER(shrunk), COUNTER(discarded), COUNTER(replaced_unread),
+             COUNTER(way_packets)),
     .injects = true, .start = start, .ways = ways, .arrives = arrives, .wrote = wrote,
     .evicts = evicts);

@@ -9,7 +9,7 @@ TITLES = {
     "tcp": "Bulk TCP",
     "small": "Small packets",
     "connections": "nginx, many connections",
-    "hog": "TCP beside a memory-hungry guest",
+    "hog": "TCP beside a hungry guest",
 }
 MIB = 1 << 20
 

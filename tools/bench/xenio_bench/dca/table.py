@@ -1,0 +1,30 @@
+"""A table, for the terminal and for the page."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from xenio_meter.table import align
+
+TEXT_WIDTH = 100
+
+
+class Table(NamedTuple):
+    title: str
+    note: str
+    rows: Sequence[Sequence[str]]
+    """The first has the headings."""
+    prose: bool = False
+
+    def text(self) -> str:
+        body = align(self.rows)
+        if self.prose:
+            heading, *rows = self.rows
+            body = "\n".join(
+                textwrap.fill(
+                    f"  {name}: {cell}" if column else cell, TEXT_WIDTH, subsequent_indent="    "
+                )
+                for row in rows
+                for column, (name, cell) in enumerate(zip(heading, row, strict=True))
+            )
+        return f"{self.title}\n{textwrap.fill(self.note, TEXT_WIDTH)}\n\n{body}"
