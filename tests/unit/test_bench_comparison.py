@@ -40,7 +40,7 @@ def report(saved):
 
 def test_the_tables_on_paper(report):
     taken, bulk, *_, papers = (table.rows for table in tables.every(report[1]))
-    assert taken[4][1:] == ("10", "256", "400", "1")
+    assert taken[4][1:] == ["10", "256", "400", "1"]
     rows = {row[0]: row[1:] for row in bulk[1:]}
     # 400 instructions at two a cycle, without the hungry guest's. A miss is 397, and a hit 11.
     assert rows["none"] == ("2.00 + 0.0", "0.0", "0.0", "0.0%", "994", "994", "0")
