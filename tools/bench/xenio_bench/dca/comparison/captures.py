@@ -55,7 +55,7 @@ def _beside_a_hog(host: Host, guest: Guest, hog: Guest) -> Iterator[None]:
             raise LabError(f"the memory-hungry guest stopped: {job.wait().err}")
 
 
-# 5,500 full frames have as many lines as the LLC. The crowd's warm-up visits each connection.
+# 5,500 full frames have as many lines as the LLC.
 WORKLOADS = {
     "tcp": Workload(_bulk, 6000, 6000),
     "small": Workload(_small, 2000, 3000),

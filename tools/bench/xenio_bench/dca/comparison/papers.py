@@ -123,9 +123,9 @@ CLAIMS = [
         "56%, then 28% (Liao, Figure 6.16, the BU trace)",
         [("connections", "tcb:entries=512,hash=modulo,replace=lru"), ("connections", "tcb")],
         _both(measures.ratio("tcb", "misses", "lookups"), ".0%"),
-        "The effect appears, on other traffic: wrk has one address and no OFF periods. Linux "
-        "gives it even ports first, so a modulo uses half the sets. Ties go to one bank, which "
-        "lets the other keep some flows where LRU would cycle through them all.",
+        "The effect does not appear. wrk's connections take turns, with none of the ON and OFF "
+        "periods that the design exploits, and are twice as many as the cache holds. So each turn "
+        "begins with a miss. One address and even ports also leave the hash only 128 keys.",
     ),
     Claim(
         "cachedirector: against DDIO in the same sliced LLC; small packets",
