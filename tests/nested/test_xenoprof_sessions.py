@@ -73,7 +73,7 @@ def test_memory_does_not_grow_with_duration(host, guest):
         profile = interrupt(host, job, pid)
     print(f"{early} KiB, then {late} KiB, for {profile.samples} samples")
     assert profile.samples * 16 > 1 << 20
-    assert late - early < 256
+    assert late - early < 4 * 128  # KiB: the copies of one full buffer, on its way to the file
 
 
 @pytest.mark.full

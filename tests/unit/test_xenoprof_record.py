@@ -5,6 +5,8 @@ import itertools
 import os
 import signal
 import struct
+import tracemalloc
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -12,14 +14,16 @@ from hypothesis import strategies as st
 
 from xenoprof import XenoprofError
 from xenoprof.__main__ import run
-from xenoprof.profile import IDLE, RECORD, Domain
+from xenoprof.profile import IDLE, RECORD, Domain, Header, Writer
 from xenoprof.record import files
 from xenoprof.record.buffers import HEADER_BYTES, Ring
 from xenoprof.record.extent import Extent
-from xenoprof.record.machine import find_domain
+from xenoprof.record.machine import Counts, find_domain
+from xenoprof.record.recorder import Recorder
 from xenoprof.record.session import COUNTER, GET_BUFFER, INIT, PASSIVE, Op, Session
 
 SIZE = 7
+HEADER = Header("host", "4.17", "6.1", 0.0, [], "timer", 1000, 1, [])
 
 
 def buffer(lost=0):
@@ -50,6 +54,36 @@ def test_each_sample_is_taken_once_or_counted_as_lost(bursts):
         taken += len(stored)
     assert ring.lost == sum(bursts) - taken
     assert ring.vcpu == 3
+
+
+def record(polls):
+    """Returns the totals, and the most memory that it took."""
+    memory, counts = buffer(), iter([Counts(50, 5, 1), Counts(50 + 10 * polls, 5 + polls, 1)])
+
+    def goes_on_after(seconds):
+        for address in range(SIZE):  # one more than fits
+            produce(memory, address)
+        return next(calls) < polls
+
+    calls, nothing = itertools.count(1), lambda *_: None
+    rings = [Ring(1, memoryview(memory))]
+    session = SimpleNamespace(rings=rings, source="timer", start=nothing, stop=nothing)
+    machine = SimpleNamespace(domids=set, counts=lambda: next(counts))
+    extent = SimpleNamespace(begin=nothing, goes_on_after=goes_on_after)
+    with open(os.devnull, "wb") as file:
+        recorder = Recorder(machine, session, Writer(file, HEADER))
+        tracemalloc.start()
+        totals = recorder.run(extent, SimpleNamespace(look=nothing, vifs=list), 1000)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert recorder.stored == (SIZE - 1) * polls
+    return totals, peak
+
+
+def test_every_tick_is_accounted_for_in_memory_that_does_not_grow():
+    (_, short), (totals, long) = record(10), record(5000)
+    assert (totals.idle, totals.lost, totals.missed) == (5000, {1: 5000}, 2 * 5000)
+    assert long < short + 20_000  # a twentieth of its samples
 
 
 class FakeXen:
