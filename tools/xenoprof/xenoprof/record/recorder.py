@@ -50,7 +50,7 @@ class Recorder:
             lost[ring.domid] += ring.lost
         busy = self.stored + others + lost.total()
         if session.source == TIMER:
-            missed = due - idle - busy
+            missed = max(due - idle - busy, 0)
         else:  # a halted CPU's counter stands still, so its idle time is what remains
             idle, missed = max(round(self._machine.cpus * rate * seconds) - busy, 0), 0
         ended = sorted(domids - self._machine.domids())
