@@ -2,11 +2,10 @@
 
 import pytest
 
-from scheduling import LLC_CPUS, with_credit_in_full
+from scheduling import HPTOOL, LLC_CPUS, with_credit_in_full
 from xenio_lab import loads
 
 pytestmark = with_credit_in_full
-HPTOOL = "/usr/lib/xen-4.17/bin/xen-hptool"
 
 
 def pinged(host, guest):

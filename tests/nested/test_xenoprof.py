@@ -6,13 +6,13 @@ import subprocess
 import pytest
 
 from profiling import FILE, RECORD, copy_kallsyms, interrupt, record, recording, symbols
+from scheduling import HPTOOL
 from xenio_build import linux
 from xenoprof import symbolfile
 
 READ_RANDOM = "echo reading; dd if=/dev/urandom of=/dev/null bs=1M"
 # A PV domain's way into Xen and back, on which interrupts are off throughout.
 MASKED = ("restore_all_guest", "iret_exit_to_guest")
-HPTOOL = "/usr/lib/xen-4.17/bin/xen-hptool"
 TEXT = 0xFFFFFFFF81000000
 LONE_CPU = {"llcs": 1, "cores": 1, "dom0_vcpus": 1}
 

@@ -29,7 +29,8 @@ class Host:
         return self._hypfs
 
     def open_xenstore(self) -> Xenstore:
-        return Xenstore()
+        self._xenstore = self._xenstore or Xenstore()
+        return self._xenstore
 
     def map_frames(self, first: int, count: int) -> memoryview:
         if (first, count) not in self._frames:
@@ -59,7 +60,7 @@ class Host:
         """A domain that is being built or destroyed has no name, and is left out."""
         names = {}
         try:
-            xenstore = self._xenstore = self._xenstore or self.open_xenstore()
+            xenstore = self.open_xenstore()
             for domid in domids:
                 try:
                     names[domid] = xenstore.domain_name(domid)

@@ -36,19 +36,25 @@ def quiet_logger(lib: ctypes.CDLL) -> int:
     return int(lib.xtl_createlogger_stdiostream(c_void_p.in_dll(_libc, "stderr"), XTL_CRITICAL, 0))
 
 
+def _open(lib: ctypes.CDLL, function: str) -> int:
+    """A handle. The libraries that take a logger all open alike."""
+    opener = lib[function]
+    opener.argtypes = [c_void_p, c_uint]
+    opener.restype = c_void_p
+    if not (handle := opener(quiet_logger(lib), 0)):
+        raise _last_error()
+    return int(handle)
+
+
 class Hypfs:
     """The hypervisor's file system. The handle lasts as long as the process."""
 
     def __init__(self, library: str = "libxenhypfs.so.1") -> None:
         self._lib = lib = ctypes.CDLL(library, use_errno=True)
-        lib.xenhypfs_open.argtypes = [c_void_p, c_uint]
-        lib.xenhypfs_open.restype = c_void_p
         lib.xenhypfs_read.argtypes = [c_void_p, c_char_p]
         lib.xenhypfs_read.restype = c_void_p
         lib.xenhypfs_write.argtypes = [c_void_p, c_char_p, c_char_p]
-        self._handle = lib.xenhypfs_open(quiet_logger(lib), 0)
-        if not self._handle:
-            raise _last_error()
+        self._handle = _open(lib, "xenhypfs_open")
 
     def read(self, path: str) -> str:
         return _take_string(self._lib.xenhypfs_read(self._handle, path.encode()))
@@ -63,13 +69,11 @@ class Hypercalls:
 
     def __init__(self, library: str = "libxencall.so.1") -> None:
         self._lib = lib = ctypes.CDLL(library, use_errno=True)
-        lib.xencall_open.argtypes = [c_void_p, c_uint]
-        lib.xencall_open.restype = c_void_p
         lib.xencall_alloc_buffer.argtypes = [c_void_p, c_size_t]
         lib.xencall_alloc_buffer.restype = c_void_p
         lib.xencall2.argtypes = [c_void_p, c_uint, c_uint64, c_uint64]
-        self._handle = lib.xencall_open(quiet_logger(lib), 0)
-        self._page = self._handle and lib.xencall_alloc_buffer(self._handle, PAGE_BYTES)
+        self._handle = _open(lib, "xencall_open")
+        self._page = lib.xencall_alloc_buffer(self._handle, PAGE_BYTES)
         if not self._page:
             raise _last_error()
 
@@ -86,13 +90,9 @@ class ForeignMemory:
 
     def __init__(self, library: str = "libxenforeignmemory.so.1") -> None:
         self._lib = lib = ctypes.CDLL(library, use_errno=True)
-        lib.xenforeignmemory_open.argtypes = [c_void_p, c_uint]
-        lib.xenforeignmemory_open.restype = c_void_p
         lib.xenforeignmemory_map.argtypes = [c_void_p, c_uint32, c_int, c_size_t, *[c_void_p] * 2]
         lib.xenforeignmemory_map.restype = c_void_p
-        self._handle = lib.xenforeignmemory_open(quiet_logger(lib), 0)
-        if not self._handle:
-            raise _last_error()
+        self._handle = _open(lib, "xenforeignmemory_open")
 
     def map(self, domid: int, first: int, count: int, writable: bool = False) -> memoryview:
         frames = (c_uint64 * count)(*range(first, first + count))

@@ -159,11 +159,6 @@ class Netback:
                     raise
         return found
 
-    def packets(self) -> dict[int, tuple[str, int, int, int]]:
-        """By interface index, each vif's name, domain, and packets from and to it."""
-        vifs = self.statistics("rx_packets", "tx_packets")
-        return {index: (name, domid, rx, tx) for index, (name, domid, _, (rx, tx)) in vifs.items()}
-
     def _counters(self, name: str) -> dict[str, int]:
         """Empty for any other device, and for a vif that has just gone."""
         home = f"{self._net}/{name}/xenio"

@@ -4,7 +4,7 @@ import os
 import sys
 
 from . import XenoprofError, cli
-from .text import printable
+from .text import say
 
 
 def run(arguments: list[str]) -> int:
@@ -33,7 +33,7 @@ def _settle_output() -> None:
 
 
 def _fail(message: str) -> int:
-    print(f"xenoprof: {printable(message)}", file=sys.stderr)
+    say(message)
     return 1
 
 

@@ -1,9 +1,15 @@
 """Names come from guests and from files, so they are made harmless before they are shown."""
 
+import sys
+
 
 def printable(text: str) -> str:
     """Spell out whatever a terminal would obey, hide or fail to encode."""
     return text if text.isprintable() else "".join(map(_spell, text))
+
+
+def say(message: str) -> None:
+    print(f"xenoprof: {printable(message)}", file=sys.stderr)
 
 
 def _spell(character: str) -> str:

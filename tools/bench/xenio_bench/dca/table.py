@@ -17,7 +17,6 @@ class Table(NamedTuple):
     prose: bool = False
 
     def text(self) -> str:
-        body = align(self.rows)
         if self.prose:
             heading, *rows = self.rows
             body = "\n".join(
@@ -27,4 +26,6 @@ class Table(NamedTuple):
                 for row in rows
                 for column, (name, cell) in enumerate(zip(heading, row, strict=True))
             )
+        else:
+            body = align(self.rows)
         return f"{self.title}\n{textwrap.fill(self.note, TEXT_WIDTH)}\n\n{body}"

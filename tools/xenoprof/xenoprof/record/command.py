@@ -8,7 +8,8 @@ from xenio.libxen import ForeignMemory, Hypercalls
 
 from .. import XenoprofError
 from ..profile import DEFAULT_FILE, Domain, Writer
-from . import files, listings, say
+from ..text import say
+from . import files, listings
 from .extent import Extent
 from .machine import Machine, VifCounter, find_domain
 from .recorder import Recorder
@@ -44,8 +45,8 @@ def _check(options: argparse.Namespace) -> None:
 
 
 def _choose(domains: list[Domain], wanted: list[str]) -> list[Domain]:
-    chosen = sorted({domains[0], *(find_domain(domains, name) for name in wanted)})
-    chosen = chosen if wanted else domains
+    named = [find_domain(domains, name) for name in wanted]
+    chosen = sorted({domains[0], *named}) if named else domains
     if len(chosen) - 1 > MAX_GUESTS:
         raise XenoprofError(
             f"that is {len(chosen) - 1} guests, and xenoprof's ABI holds {MAX_GUESTS}; "

@@ -6,7 +6,7 @@ from xenio.libxen import ForeignMemory
 
 from .. import XenoprofError
 from ..profile import XEN, Domain
-from . import say
+from ..text import say
 
 # Both are kept by what is running, so they cannot be of another build.
 RUNNING = {XEN: "/proc/xen/xensyms", 0: "/proc/kallsyms"}

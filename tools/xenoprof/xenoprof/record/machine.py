@@ -12,6 +12,7 @@ from .. import XenoprofError
 from ..profile import IDLE, Domain, Header, Vif
 
 DOM0_NAMES = ("dom0", "Domain-0")
+PACKETS = ("rx_packets", "tx_packets")
 
 
 class Counts(NamedTuple):
@@ -67,7 +68,7 @@ class Machine:
 
 
 def find_domain(domains: list[Domain], wanted: str) -> Domain:
-    """By name or, failing that, by id, as xl does."""
+    """By name or, failing that, by id."""
     for key in (lambda each: each.name, lambda each: str(each.domid)):
         for domain in domains:
             if key(domain) == wanted:
@@ -89,16 +90,16 @@ class VifCounter:
 
     def __init__(self, host: Host):
         self._netback = host.netback
-        self._first = self._netback.packets()
-        self._last = dict(self._first)
+        self._last = self._netback.statistics(*PACKETS)
+        self._first = {index: counts for index, (_, _, _, counts) in self._last.items()}
 
     def look(self) -> None:
-        self._last |= self._netback.packets()
+        self._last |= self._netback.statistics(*PACKETS)
 
     def vifs(self) -> list[Vif]:
         found = []
-        for index, (name, domid, rx, tx) in self._last.items():
-            *_, rx_before, tx_before = self._first.get(index, (name, domid, 0, 0))
+        for index, (name, domid, _, (rx, tx)) in self._last.items():
+            rx_before, tx_before = self._first.get(index, (0, 0))
             # netback's counts begin again when a frontend reconnects.
             if rx < rx_before or tx < tx_before:
                 rx_before = tx_before = 0
