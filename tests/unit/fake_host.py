@@ -103,7 +103,7 @@ class FakeXen:
 
 class FakeHost(Host):
     def __init__(self, sysfs: Path, capsys: pytest.CaptureFixture[str]) -> None:
-        super().__init__(str(sysfs), proc=str(sysfs / "proc"), locks=str(sysfs))
+        super().__init__(str(sysfs), proc=str(sysfs / "proc"), locks=str(sysfs), etc=str(sysfs))
         self.sysfs, self.capsys, self.xen = sysfs, capsys, FakeXen()
         self.root = True
         self.hypfs_error: OSError | None = None

@@ -126,6 +126,7 @@ def test_findings_and_features(shell):
         ("xenio doctor --ignore old-xen,pr\t", "xenio doctor --ignore old-xen,promiscuous"),
         ("xenio ab --features=steal,n\t", "xenio ab --features=steal,netback"),
         ("xenio do --json" + "\x02" * 7 + "\t", "xenio doctor --json"),
+        ("xenio ap\t--c\ta\t", "xenio apply --check a profile.data"),
         ("xenio nonsense --j\t", "xenio nonsense --j"),
         ("xenoprof report --by=c\t", "xenoprof report --by=component"),
         ("xenoprof diff a\t", "xenoprof diff a profile.data"),

@@ -172,7 +172,7 @@ def test_a_setting_that_sticks_is_named_and_the_rest_go_back(host):
 
 
 def test_one_at_a_time(host):
-    with open(host.sysfs / "xenio-ab.lock", "w") as lock:
+    with open(host.sysfs / "ab.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert "another `xenio ab`" in host.fail("ab -- true")
     assert host.xen.writes == []

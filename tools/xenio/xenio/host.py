@@ -12,8 +12,11 @@ from .sysfs import ROOT, Bridges, Kernel, Netback
 class Host:
     """Xen's handles are never closed, so each is opened once, however long a command runs."""
 
-    def __init__(self, sysfs: str = ROOT, proc: str = "/proc", locks: str = "/run") -> None:
+    def __init__(
+        self, sysfs: str = ROOT, proc: str = "/proc", locks: str = "/run/xenio", etc: str = "/etc"
+    ) -> None:
         self.proc, self.locks = proc, locks
+        self.settings_file = f"{etc}/xenio.conf"
         self._hypfs: Hypfs | None = None
         self._frames: dict[tuple[int, int], memoryview] = {}
         self.kernel = Kernel(sysfs)

@@ -20,11 +20,21 @@ SETTINGS: dict[str, tuple[str, ...] | None] = {
     "skip-flush": SWITCH,
     "fast-rdtsc": SWITCH,
 }
+# Xen's ranges again, so that a file can be checked before the boot that depends on it.
+RANGES = {
+    "cosched-events": (1, 100000),
+    "cosched-followers": (1, 64),
+    "cosched-wait-us": (100, 30000),
+}
 DOMAIN_SETTINGS = ("cosched", "steal")
 DOMAIN_VALUES = (*SWITCH, "default")
 # With these, Xen leaves its reason behind.
 REFUSALS = (errno.EINVAL, errno.ERANGE, errno.ESRCH, errno.EOPNOTSUPP)
 NOT_ROOT = "not root: only root in dom0 may talk to Xen"
+
+
+class NotXenio(XenioError):
+    """Another hypervisor is running, or none."""
 
 
 def explain_open_failure(error: OSError) -> XenioError:
@@ -33,9 +43,9 @@ def explain_open_failure(error: OSError) -> XenioError:
     if isinstance(error, PermissionError):
         return XenioError(NOT_ROOT)
     if error.errno in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
-        return XenioError("not a xenio hypervisor: this system is not a Xen dom0")
+        return NotXenio("not a xenio hypervisor: this system is not a Xen dom0")
     if error.errno == errno.ENOSYS:
-        return XenioError("not a xenio hypervisor: this Xen has no hypfs")
+        return NotXenio("not a xenio hypervisor: this Xen has no hypfs")
     return XenioError(f"cannot talk to Xen: {error.strerror}")
 
 
@@ -78,7 +88,7 @@ class Hypervisor:
         try:
             version = self._hypfs.read("/xenio/version").strip()
         except FileNotFoundError:
-            raise XenioError(
+            raise NotXenio(
                 f"not a xenio hypervisor: Xen {self.xen_version()} is running; boot xen-xenio.gz"
             ) from None
         except OSError as error:

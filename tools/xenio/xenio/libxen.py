@@ -1,13 +1,15 @@
 """Xen's stable C libraries, through ctypes. Every failure is an OSError."""
 
 import ctypes
+import errno
 import os
-from ctypes import c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
+from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
 
 XTL_CRITICAL = 9
 XBT_NULL = 0
 DOMID_SELF, DOMID_XEN = 0x7FF0, 0x7FF2
 PAGE_BYTES = 4096
+WATCH_TOKEN = b"xenio"
 PROT_READ, PROT_WRITE = 1, 2
 
 _libc = ctypes.CDLL(None)
@@ -111,11 +113,14 @@ class ForeignMemory:
         self._lib.xenforeignmemory_unmap(c_void_p(self._handle), pages.obj, count)
 
 
-def map_xen_frames(
-    first: int, count: int, library: str = "libxenforeignmemory.so.1"
-) -> memoryview:
+def map_xen_frames(first: int, count: int, library: str = "libxenforeignmemory.so.1") -> memoryview:
     """Frames that Xen shares with dom0, read-only. They stay mapped as long as the process."""
     return ForeignMemory(library).map(DOMID_XEN, first, count)
+
+
+def _name_path(domid: int) -> str:
+    """libxl lets the domain read this, and not write it."""
+    return f"/local/domain/{domid}/name"
 
 
 class Xenstore:
@@ -135,8 +140,42 @@ class Xenstore:
         return _take_string(self._lib.xs_read(self._handle, XBT_NULL, path.encode(), c_uint()))
 
     def domain_name(self, domid: int) -> str:
-        return self._read(f"/local/domain/{domid}/name")
+        return self._read(_name_path(domid))
 
     def domain_type(self, domid: int) -> str:
         """As in xl.cfg. Only domains that libxl made have one."""
         return self._read(f"/libxl/{domid}/type")
+
+    def _watch(self, function: str, path: str) -> None:
+        call = self._lib[function]
+        call.argtypes, call.restype = [c_void_p, c_char_p, c_char_p], c_bool
+        if not call(self._handle, path.encode(), WATCH_TOKEN):
+            raise _last_error()
+
+    def watch_domains(self) -> None:
+        """For their starts and ends. Every watch also fires once when it is set."""
+        self._watch("xs_watch", "@introduceDomain")
+        self._watch("xs_watch", "@releaseDomain")
+
+    def watch_name(self, domid: int) -> None:
+        self._watch("xs_watch", _name_path(domid))
+
+    def unwatch_name(self, domid: int) -> None:
+        self._watch("xs_unwatch", _name_path(domid))
+
+    def fileno(self) -> int:
+        """It is readable while a watch has fired."""
+        if (descriptor := int(self._lib.xs_fileno(c_void_p(self._handle)))) < 0:
+            raise _last_error()
+        return descriptor
+
+    def drain(self) -> bool:
+        """Whether any watch has fired since the last call."""
+        self._lib.xs_check_watch.restype = c_void_p
+        fired = False
+        while event := self._lib.xs_check_watch(c_void_p(self._handle)):
+            _libc.free(event)
+            fired = True
+        if ctypes.get_errno() != errno.EAGAIN:
+            raise _last_error()
+        return fired

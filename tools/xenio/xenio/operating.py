@@ -1,4 +1,4 @@
-"""The command lines of top, doctor, metrics and ab. Each is imported only when it runs."""
+"""The command lines of apply, top, doctor, metrics and ab. Each is imported only when run."""
 
 import argparse
 from collections.abc import Callable
@@ -13,6 +13,15 @@ MANY = 1_000_000
 
 def add_commands(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     """Each sets `operate`, which takes the host, the options, and the words after `--`."""
+    apply = add_parser("apply", help="put a file of settings in force: all of it, or none")
+    apply.set_defaults(operate=_apply)
+    apply.add_argument("file", nargs="?", metavar="FILE", help="default: /etc/xenio.conf")
+    manner = apply.add_mutually_exclusive_group()
+    manner.add_argument("--check", action="store_true",
+                        help="only read the file, and print what it says")  # fmt: skip
+    manner.add_argument("--watch", action="store_true",
+                        help="stay, and set guests and bridges as they appear")  # fmt: skip
+
     top = add_parser("top", help="watch vCPUs by LLC, guests' traffic and the fast path")
     top.set_defaults(operate=_top)
     top.add_argument("--interval", type=seconds(0.01, DAY), default=2.0, metavar="S",
@@ -54,6 +63,14 @@ def add_commands(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     ab.add_argument("--include-bypass", action="store_true",
                     help="switch bridges in bypass too; this may cut guests off")  # fmt: skip
     ab.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def _apply(host: Host, options: argparse.Namespace, _: list[str]) -> int:
+    from . import apply
+
+    action = apply.check if options.check else apply.watch if options.watch else apply.once
+    action(host, options.file)
+    return 0
 
 
 def _top(host: Host, options: argparse.Namespace, _: list[str]) -> int:

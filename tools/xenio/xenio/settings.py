@@ -21,7 +21,13 @@ class Change(NamedTuple):
     new: str
 
 
-def _checked_value(key: str, value: str, per_domain: bool) -> str:
+def check_key(key: str) -> None:
+    if key not in KEYS:
+        raise XenioError(f"unknown key {key!r}; the keys are {', '.join(KEYS)}")
+
+
+def checked_value(key: str, value: str, per_domain: bool, how: str = "with --domain") -> str:
+    """`how` is the way to name a domain."""
     per_domain &= key in DOMAIN_SETTINGS
     choices = DOMAIN_VALUES if per_domain else KEYS[key]
     if choices is None:
@@ -33,7 +39,7 @@ def _checked_value(key: str, value: str, per_domain: bool) -> str:
     else:
         expected = " or ".join(choices)
         if key in DOMAIN_SETTINGS and not per_domain:
-            expected += " (or default, with --domain)"
+            expected += f" (or default, {how})"
     raise XenioError(f"bad value {value!r} for {key}: expected {expected}")
 
 
@@ -43,11 +49,10 @@ def _parse(assignments: Sequence[str], domain: str | None, bridge: str | None) -
         key, equals, value = assignment.partition("=")
         if not equals:
             raise XenioError(f"expected KEY=VALUE, not {assignment!r}")
-        if key not in KEYS:
-            raise XenioError(f"unknown key {key!r}; the keys are {', '.join(KEYS)}")
+        check_key(key)
         if key in wanted:
             raise XenioError(f"{key} is given twice")
-        wanted[key] = _checked_value(key, value, domain is not None)
+        wanted[key] = checked_value(key, value, domain is not None)
 
     if bridge is not None and "bridge" not in wanted:
         raise XenioError("--bridge applies only to the key bridge")
@@ -120,7 +125,7 @@ def _undo(done: Sequence[Change]) -> list[str]:
     return stuck
 
 
-def _commit(changes: Sequence[Change]) -> None:
+def commit(changes: Sequence[Change]) -> None:
     for index, change in enumerate(changes):
         try:
             change.write(change.new)
@@ -143,4 +148,4 @@ def apply(host: Host, assignments: Sequence[str], domain: str | None, bridge: st
     changes += [_netback_change(host.netback, *item) for item in netback.items()]
     if mode:
         changes += _bridge_changes(host.bridges, mode, bridge)
-    _commit(changes)
+    commit(changes)

@@ -32,9 +32,22 @@ def _read_if_there(path: str) -> str | None:
         raise
 
 
-def _write(path: str, value: str, what: str) -> None:
+def _identify(path: str) -> tuple[int, str] | None:
+    """A file's identity and text. sysfs keeps an inode through a rename, and never reuses one."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return os.fstat(file.fileno()).st_ino, file.read().decode().strip()
+    except OSError as error:
+        if error.errno in GONE:
+            return None
+        raise
+
+
+def _write(path: str, value: str, what: str, identity: int | None = None) -> None:
     try:
         with open(path, "wb", buffering=0) as file:
+            if identity not in (None, os.fstat(file.fileno()).st_ino):
+                raise OSError(errno.ENODEV, "another has just taken its name")
             file.write(value.encode())
     except OSError as error:
         cause = NO_MAP if (what, error.errno) == ("steer", errno.EOPNOTSUPP) else error.strerror
@@ -82,8 +95,16 @@ class Bridges:
     def mode(self, name: str) -> str:
         return _read(f"{self._net}/{name}/xenio/mode")
 
-    def set_mode(self, name: str, mode: str) -> None:
-        _write(f"{self._net}/{name}/xenio/mode", mode, f"bridge {name}")
+    def identify(self, name: str) -> tuple[int, str] | None:
+        """What tells it from every other bridge since boot, and its mode. None if it has gone."""
+        return _identify(f"{self._net}/{name}/xenio/mode")
+
+    def set_mode(self, name: str, mode: str, identity: int | None = None) -> None:
+        _write(f"{self._net}/{name}/xenio/mode", mode, f"bridge {name}", identity)
+
+    def identify_default(self) -> tuple[int, str] | None:
+        """What tells this load of the module from others, and the default mode."""
+        return _identify(self.default_file)
 
     def default_mode(self) -> str:
         return _read(self.default_file)
@@ -117,6 +138,10 @@ class Netback:
 
     def setting(self, key: str = "netback") -> str:
         return _read(self._switches[key])
+
+    def identify(self, key: str) -> tuple[int, str] | None:
+        """What tells this load of the module from others, and the setting."""
+        return _identify(self._switches[key])
 
     def set(self, value: str, key: str = "netback") -> None:
         _write(self._switches[key], value, key)

@@ -1,15 +1,11 @@
 """`xenio ab`: run a command with features off and on by turns, and compare."""
 
-import fcntl
-import os
 import re
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
-from .. import XenioError
+from .. import locks
 from ..host import Host
 from ..paired import alternate
 from .result import Result, figure
@@ -18,6 +14,8 @@ from .switches import Switches
 from .workload import Workload
 
 SIDES = ("off", "on")
+# A second comparison would take the first one's `off` for the setting to go back to.
+BUSY = "another `xenio ab` is running, and only one can at a time"
 
 
 class Options(NamedTuple):
@@ -33,17 +31,6 @@ class Options(NamedTuple):
 
 def _say(text: str) -> None:
     print(f"xenio: {text}", file=sys.stderr, flush=True)
-
-
-@contextmanager
-def _alone(host: Host) -> Iterator[None]:
-    """A second comparison would take the first one's `off` for the setting to go back to."""
-    with open(os.open(f"{host.locks}/xenio-ab.lock", os.O_RDWR | os.O_CREAT, 0o600)) as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise XenioError("another `xenio ab` is running, and only one can at a time") from None
-        yield
 
 
 def _compare(switches: Switches, workload: Workload, signals: Signals, options: Options) -> Result:
@@ -70,7 +57,7 @@ def run(host: Host, options: Options) -> int:
     host.require_dom0().require_xenio()
     switches = Switches(host, options.include_bypass, _say)
     try:
-        with _alone(host), Signals() as signals:
+        with locks.hold(host, locks.AB, BUSY), Signals() as signals:
             workload = Workload(options.command, options.number, signals)
             try:
                 result = _compare(switches, workload, signals, options)

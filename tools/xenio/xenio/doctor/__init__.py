@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from .. import XenioError
 from ..host import Host
 from ..text import printable
-from . import features, firewall, offloads, pinning, software
+from . import features, firewall, offloads, pinning, settings_file, software
 from .finding import NOTE, PROBLEM, Facts, Finding
 
 FORMAT = 1
@@ -17,6 +17,7 @@ CHECKS = {
     "Xen's age": software.age,
     "the modules": software.modules,
     "the firewall": firewall.check,
+    "the settings file": settings_file.check,
     "the settings": features.switches,
     "the scheduler": features.scheduler,
     "the bridges": features.bridges,
@@ -25,7 +26,8 @@ CHECKS = {
 }
 IDS = (
     "stock-xen old-xen stock-modules firewall-drops br-netfilter bridge-filter switched-off "
-    "domain-off policy-off map-full single-llc bypass promiscuous split-pair offloads-off unchecked"
+    "domain-off policy-off map-full single-llc bypass promiscuous split-pair offloads-off "
+    "bad-settings settings-unapplied settings-name unchecked"
 ).split()
 
 

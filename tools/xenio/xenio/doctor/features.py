@@ -6,6 +6,7 @@ from ..hypervisor import DOMAIN_SETTINGS
 from ..settings import FEATURES
 from ..sysfs import BYPASS
 from ..text import shell
+from . import settings_file
 from .finding import NOTE, PROBLEM, Facts, Finding, Fix, listed
 
 
@@ -22,10 +23,18 @@ def switches(facts: Facts) -> Iterator[Finding]:
     refused = set() if any(pool["active"] for pool in status.pools) else set(DOMAIN_SETTINGS)
     refused |= set() if status.map and host.kernel.is_pv() else {"steer"}
     off = [key for key in FEATURES if status.settings.get(key) == "off" and key not in refused]
+    bridges = facts.bridges_in("off")
+    chosen_keys, chosen_bridges = settings_file.switched_off(facts)
+    chosen = [key for key in off if key in chosen_keys]
+    chosen += [f"the fast path on {name}" for name in bridges if name in chosen_bridges]
+    if chosen:
+        text = f"Switched off by choice, in {facts.host.settings_file}: {listed(chosen)}."
+        yield Finding("switched-off", NOTE, text)
+    off = [key for key in off if key not in chosen_keys]
     if keys := [key for key in off if key != "bridge"]:
         fix = Fix(shell("xenio", "set", *(f"{key}=on" for key in keys)))
         yield Finding("switched-off", PROBLEM, f"Switched off: {listed(keys)}.", (fix,))
-    if bridges := facts.bridges_in("off"):
+    if bridges := [name for name in bridges if name not in chosen_bridges]:
         text = f"The fast path is switched off on {listed(bridges)}."
         yield Finding("switched-off", PROBLEM, text, (Fix(set_bridges(bridges, "auto")),))
     if "bridge" in off:
