@@ -10,6 +10,9 @@ XEN_DEBIAN_SHA256 ?= 5bcf3812c64585e270e0b3fa6ee8fd16dff7b9bc0f61375d648c6467248
 # A Xen tree to build from instead. It is only read.
 XEN_SRC ?=
 
+# With 1, `make deb` accepts a Xen that is older than Debian's newest. Only for the lab.
+ALLOW_OLD_XEN ?= 0
+
 # The dom0 kernel series, 6.1 or 6.12. Debian's exact versions move, so they are
 # looked up at the first build and again by `make refresh`.
 KERNEL ?= 6.1

@@ -4,11 +4,14 @@
 PYTHON := /usr/bin/python3
 export PYTHONPATH := $(CURDIR)/tools/builder:$(CURDIR)/tools/lab:$(CURDIR)/tools/meter:$(CURDIR)/tools/xenio:$(CURDIR)/tools/xenoprof:$(CURDIR)/tools/bench
 
-.PHONY: all check test test-full demo bench dca refresh clean help bootstrap
+.PHONY: all deb check test test-full demo bench dca refresh clean help bootstrap
 .NOTPARALLEL:
 
 all: bootstrap ## Build the hypervisor and dom0's modules into build/dist
 	@$(PYTHON) -m xenio_build dist
+
+deb: bootstrap ## Build the Debian packages into build/deb
+	@$(PYTHON) -m xenio_build deb
 
 demo: bootstrap ## Boot stock Xen and xenio nested, send traffic, and compare them
 	@$(PYTHON) -m xenio_bench demo
@@ -36,7 +39,7 @@ clean: bootstrap ## Empty build/, except for patch edits that are not saved yet
 
 help: ## Show this list
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-10s %s\n", $$1, $$2 }'
-	@echo 'Options: XEN_VERSION=VERSION, XEN_SRC=DIRECTORY, KERNEL=6.1|6.12'
+	@echo 'Options: XEN_VERSION=VERSION, XEN_SRC=DIRECTORY, KERNEL=6.1|6.12, ALLOW_OLD_XEN=1'
 
 bootstrap:
 	@scripts/bootstrap python3

@@ -109,6 +109,9 @@ def test_stock_xen_is_a_finding_and_off_is_then_no_other(host):
     host.succeed("set netback=off bridge=off")
     host.boot_stock_xen()
     assert host.levels() == ["problem stock-xen"]
+    assert host.commands() == []
+    host.answers["dpkg-query"] = "installed"
+    assert host.commands() == ["grub-reboot xenio && reboot"]
 
 
 def test_a_xenio_that_cannot_be_read_is_not_healthy(host):
@@ -128,6 +131,8 @@ def test_stock_modules(host):
         shutil.rmtree(host.sysfs / "module" / module)
     [netback] = host.findings()
     assert "xen-netback module is the one that will load" in netback["text"]
+    host.answers["dpkg-query"] = "installed"
+    assert host.commands() == ["dpkg-reconfigure xenio-dkms"]
 
 
 @pytest.mark.parametrize(

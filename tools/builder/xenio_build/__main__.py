@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 
-from . import apt, checks, host, linux, modules, quilt, xen
+from . import apt, checks, deb, host, linux, modules, quilt, xen
 from .config import BUILD, DIST, option
 from .steps import BuildError, building, say
 
@@ -18,6 +18,14 @@ def dist() -> None:
         xen.install(hypervisor)
         modules.install(kernel, built)
     say(f"the hypervisor, and modules for Linux {kernel.release}, are in {DIST}")
+
+
+def packages() -> None:
+    with building():
+        host.prepare()
+        deb.check_xen()
+        deb.build()
+    say(f"the packages are in {deb.HOME}; docs/install.md has the next steps")
 
 
 def check() -> None:
@@ -57,6 +65,7 @@ def clean() -> None:
 
 TARGETS: dict[str, Callable[[], None]] = {
     "dist": dist,
+    "deb": packages,
     "check": check,
     "test": test,
     "test-full": test_full,

@@ -10,7 +10,7 @@ from . import host, linux, modules
 from .config import BUILD, KERNELS, ROOT
 from .steps import BuildError, Command, building, say
 
-SCRIPT_DIRECTORIES = (".ci", "scripts", "tools", "tests")
+SCRIPT_DIRECTORIES = (".ci", "debian", "dom0-kernel/dkms", "scripts", "tools", "tests")
 SHELL = re.compile(rb"#!.*\b(ba|da|a)?sh\b|# shellcheck shell=")
 
 

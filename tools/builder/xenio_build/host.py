@@ -21,6 +21,7 @@ LAB_PACKAGES = (
     "cpio e2fsprogs ethtool fakechroot fakeroot iperf3 iproute2 iputils-ping mmdebstrap mount "
     "qemu-system-x86 sockperf tcpdump uidmap util-linux"
 ).split()
+DEB_PACKAGES = "debhelper dh-python".split()
 CAPTURE_PACKAGES = ["libzstd-dev"]
 DCA_PACKAGES = [*CAPTURE_PACKAGES, *"python3-matplotlib wrk".split()]
 DEVELOPER_PACKAGES = [*DCA_PACKAGES, *"python3-venv quilt shellcheck sparse".split()]

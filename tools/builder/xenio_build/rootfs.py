@@ -1,5 +1,6 @@
 """The lab's Debian 12 root: a disk image for dom0, and the files that guests are made from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,22 +31,22 @@ HOME = BUILD / "lab/rootfs"
 ROOTFS = Root(HOME / "tree", HOME / "root.img")
 
 
+def bootstrap(
+    step: Step, packages: Sequence[str], tarball: Path, options: Sequence[str] = ()
+) -> None:
+    command = ["mmdebstrap", "--verbose", "--variant=apt", f"--include={','.join(packages)}"]
+    command += [f"--dpkgopt=path-exclude={pattern}" for pattern in UNWANTED]
+    command += [*options, "--aptopt=Acquire::Retries 3", "bookworm", str(tarball)]
+    step.run([*command, *(f"deb {line}" for line in apt.mirrors())], advice="Check the network. ")
+
+
 def build() -> Root:
     inputs = digest(*PACKAGES, *UNWANTED, IMAGE_SIZE)
     step = Step("Making the lab's Debian root", "rootfs", inputs, [ROOTFS.tree, ROOTFS.image])
     if step.needed:
         with step:
             tarball = fresh_directory(HOME) / "root.tar"
-            command = [
-                "mmdebstrap",
-                "--verbose",
-                "--variant=apt",
-                f"--include={','.join(PACKAGES)}",
-            ]
-            command += [f"--dpkgopt=path-exclude={pattern}" for pattern in UNWANTED]
-            command += ["--aptopt=Acquire::Retries 3", "bookworm", str(tarball)]
-            step.run([*command, *(f"deb {line}" for line in apt.mirrors())],
-                     advice="Check the network. ")  # fmt: skip
+            bootstrap(step, PACKAGES, tarball)
             # One fakeroot session carries the owners from the tarball into the image.
             ROOTFS.tree.mkdir()
             script = (

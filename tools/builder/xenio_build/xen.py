@@ -9,7 +9,7 @@ from pathlib import Path
 from . import apt
 from .config import BUILD, DIST, ROOT, defaults, option
 from .series import Tree, apply_series, read_tree, tree_digest, write_tree
-from .steps import JOBS, BuildError, Step, digest, fresh_directory, write_if_changed
+from .steps import JOBS, BuildError, Step, digest, fresh_directory, query, write_if_changed
 
 QUEUE = ROOT / "xen/patches"
 # What a build leaves in a tree that the user brings.
@@ -56,12 +56,35 @@ def _debian_source(version: str) -> Path:
     return source
 
 
+def _users_source() -> Path:
+    source = Path(option("XEN_SRC")).expanduser().resolve()
+    if not (source / "xen/common/sched/core.c").is_file():
+        raise BuildError(f"XEN_SRC={source} is not a Xen tree: no xen/common/sched/core.c")
+    return source
+
+
+def last_release(makefile: str) -> str:
+    """The newest release that a tree is sure to hold, from its xen/Makefile."""
+    pattern = r"XEN_VERSION += (\d+)\n.*XEN_SUBVERSION += (\d+)\n.*XEN_EXTRAVERSION \?= (.*)"
+    if not (found := re.search(pattern, makefile)):
+        raise BuildError("the Xen tree's xen/Makefile does not give its version")
+    stable = re.match(r"\.(\d+)(-pre)?", found[3])
+    return f"{found[1]}.{found[2]}.{int(stable[1]) - bool(stable[2]) if stable else 0}"
+
+
+def version() -> str:
+    """The chosen source's, in a form that compares with Debian's."""
+    if not option("XEN_SRC"):
+        return option("XEN_VERSION")
+    source = _users_source()
+    debians = query(["dpkg-parsechangelog", "-l", source / "debian/changelog", "-S", "Version"])
+    return debians.strip() or last_release((source / "xen/Makefile").read_text())
+
+
 def upstream() -> tuple[Tree, str]:
     """What a hypervisor build needs of the chosen Xen source, and a name for that source."""
     if option("XEN_SRC"):
-        source = Path(option("XEN_SRC")).expanduser().resolve()
-        if not (source / "xen/common/sched/core.c").is_file():
-            raise BuildError(f"XEN_SRC={source} is not a Xen tree: no xen/common/sched/core.c")
+        source = _users_source()
         name = f"tree-{digest(str(source))[:8]}"
     else:
         source = _debian_source(option("XEN_VERSION"))
@@ -91,7 +114,7 @@ def _configure(step: Step, directory: Path, kconfig: bytes, env: Mapping[str, st
 
 def build(stock: bool = False, debug: bool = False) -> Hypervisor:
     tree, source = upstream()
-    env = {"DEB_VERSION": source, "DEB_MAINTAINER": "", "GIT": "/bin/false"}
+    env = {"DEB_VERSION": version(), "DEB_MAINTAINER": "", "GIT": "/bin/false"}
     if not stock:
         tree = apply_series(tree, QUEUE, f"Xen {option('XEN_SRC') or source}")
         tree |= overlay()

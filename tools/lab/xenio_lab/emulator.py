@@ -16,7 +16,6 @@ from xenio_build.config import tool_environment
 from .errors import DeadlineError, LabError
 from .logs import Logs
 
-BOOT_SECONDS = 300
 HANG_SECONDS = 90
 POLL_SECONDS = 0.2
 # Root of a user namespace cannot become tcpdump's own user.
@@ -72,8 +71,9 @@ class Emulator:
         self._routes[name] = link = Link(connection.sendall)
         spawn(self.switch.serve, link, lines(), name)
 
-    def start(self, qemu: list[str], out: Path) -> None:
+    def start(self, qemu: list[str], out: Path, seconds: float) -> None:
         """Boot, and return once dom0 answers."""
+        self._boot_seconds = seconds
         agent, shell = self._listen("agent"), self._listen("shell")
         home, wrappers = self._scratch / "home", self._scratch / "bin"
         for directory in (home, wrappers):
@@ -123,10 +123,19 @@ class Emulator:
             self._process.wait(grace)
             raise LabError(f"{self._logs.cause()}\n{self._logs.tail()}".strip())
         silence = time.monotonic() - self._heard
-        if not self._up.is_set() and silence > BOOT_SECONDS:
-            raise DeadlineError(f"dom0 did not come up in {BOOT_SECONDS} s\n{self._logs.tail()}")
+        if not self._up.is_set() and silence > self._boot_seconds:
+            problem = f"dom0 did not come up in {self._boot_seconds:g} s"
+            raise DeadlineError(f"{problem}\n{self._logs.tail()}")
         if self._up.is_set() and silence > HANG_SECONDS:
             raise LabError(f"the host hangs: no word for {HANG_SECONDS} s\n{self._logs.tail()}")
+
+    def wait_for_exit(self, seconds: float) -> None:
+        assert self._process
+        try:
+            self._process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            problem = f"the host did not go down in {seconds:g} s"
+            raise DeadlineError(f"{problem}\n{self._logs.tail()}") from None
 
     def close(self) -> None:
         self._cleanup.close()

@@ -32,6 +32,8 @@ class Host(Machine):
     Use it as a context manager, or call close().
     """
 
+    boot_seconds = 300
+
     def __init__(self, options: Options):
         self.options = options
         self._cleanup = ExitStack()
@@ -44,12 +46,10 @@ class Host(Machine):
             raise
 
     def _boot(self) -> None:
-        options = self.options
         temporary = tempfile.TemporaryDirectory(prefix="xenio-", ignore_cleanup_errors=True)
         scratch = Path(self._cleanup.enter_context(temporary))
-        built = images.build(options, scratch / "boot")
         self.logs = Logs()
-        self.out = (options.out or self.logs.directory / "out").resolve()
+        self.out = (self.options.out or self.logs.directory / "out").resolve()
         try:
             self.out.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -61,18 +61,28 @@ class Host(Machine):
         super().__init__(Emulator(scratch, self.logs, {"lab/meter": service}), "dom0", "192.0.2.1")
         self._cleanup.callback(self._emulator.close)
         self.outside = Machine(self._emulator, "outside", ADDRESS)
+        command = self._prepare(scratch)
+        say(f"Booting {self}")
+        try:
+            self._emulator.start(command, self.out, self.boot_seconds)
+        except KeyboardInterrupt:
+            say(self.logs.tail())
+            raise
+
+    def _prepare(self, scratch: Path) -> list[str]:
+        """Build what it boots from, and give QEMU's command."""
+        options = self.options
+        built = images.build(options, scratch / "boot")
         command = qemu.command(options, built, scratch, self.logs.directory, self.out)
         if options.meter:
             meter = make_meter(options, built, scratch)
             self._cleanup.callback(meter.close)
             self._meter = HostMeter(meter, self, self.logs.directory, options.icount)
             command += meter.qemu_arguments()
-        say(f"Booting {options}")
-        try:
-            self._emulator.start(command, self.out)
-        except KeyboardInterrupt:
-            say(self.logs.tail())
-            raise
+        return command
+
+    def __str__(self) -> str:
+        return str(self.options)
 
     def close(self) -> None:
         self._cleanup.close()

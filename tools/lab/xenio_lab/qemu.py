@@ -8,6 +8,7 @@ from xenio_agent.outside import TAP
 from .images import Images
 from .options import Options
 
+BARE = ("qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot", "-machine", "q35")
 # Under TCG, SMAP and SMEP crash a PV dom0, and RDTSCP a PVH guest. With ERMS a copy would
 # count as one instruction a byte.
 CPU = "max,-smap,-smep,-rdtscp,-erms"
@@ -24,7 +25,7 @@ ICOUNT = ("-accel", "tcg,thread=single", "-icount", f"shift={ICOUNT_SHIFT}")
 DOM0_ARGS = "console=hvc0 loglevel=5"
 
 
-def _escape(path: Path) -> str:
+def escape(path: Path) -> str:
     return str(path).replace(",", ",,")
 
 
@@ -57,27 +58,33 @@ def _nic(queues: int) -> list[str]:
 def _share(tag: str, path: Path, writable: bool) -> list[str]:
     access = "" if writable else ",readonly=on"
     model = "security_model=none,multidevs=remap"
-    return ["-virtfs", f"local,path={_escape(path)},mount_tag={tag},{model}{access}"]
+    return ["-virtfs", f"local,path={escape(path)},mount_tag={tag},{model}{access}"]
+
+
+def machine(options: Options, sockets: Path, boot: Path, logs: Path, out: Path) -> list[str]:
+    """All but what it boots from. QEMU connects to the sockets `agent` and `shell` in `sockets`."""
+    return [
+        *(*BARE, *(ICOUNT if options.icount else THREADS), *_topology(options)),
+        *("-serial", f"file:{logs / 'console.log'}"),
+        *_nic(options.nic_queues),
+        *("-device", "virtio-serial-pci,max_ports=2"),
+        *("-chardev", f"socket,id=shell,path={escape(sockets / 'shell')}"),
+        *("-device", "virtconsole,chardev=shell"),
+        *("-chardev", f"socket,id=agent,path={escape(sockets / 'agent')}"),
+        *("-device", f"virtserialport,chardev=agent,name={PORT_NAME}"),
+        *_share("boot", boot, writable=False),
+        *_share("logs", logs, writable=True),
+        *_share("out", out, writable=True),
+    ]
 
 
 def command(options: Options, images: Images, sockets: Path, logs: Path, out: Path) -> list[str]:
-    """QEMU connects to the sockets `agent` and `shell` in `sockets`."""
+    """A machine that QEMU boots straight into Xen."""
     xen_args = f"{XEN_ARGS} sched={options.sched} dom0_max_vcpus={options.dom0_vcpus}"
     return [
-        *("qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot"),
-        *("-machine", "q35", *(ICOUNT if options.icount else THREADS), *_topology(options)),
-        *("-serial", f"file:{logs / 'console.log'}"),
+        *machine(options, sockets, images.boot, logs, out),
         *("-kernel", str(images.xen), "-append", f"{xen_args} {options.xen_args}"),
-        *("-initrd", f"{images.kernel.vmlinux} {DOM0_ARGS},{_escape(images.initramfs)}"),
+        *("-initrd", f"{images.kernel.vmlinux} {DOM0_ARGS},{escape(images.initramfs)}"),
         *("-drive", f"file={images.disk},format=raw,if=virtio,snapshot=on"),
-        *_nic(options.nic_queues),
-        *("-device", "virtio-serial-pci,max_ports=2"),
-        *("-chardev", f"socket,id=shell,path={_escape(sockets / 'shell')}"),
-        *("-device", "virtconsole,chardev=shell"),
-        *("-chardev", f"socket,id=agent,path={_escape(sockets / 'agent')}"),
-        *("-device", f"virtserialport,chardev=agent,name={PORT_NAME}"),
         *_share("kernel", images.kernel.home, writable=False),
-        *_share("boot", images.boot, writable=False),
-        *_share("logs", logs, writable=True),
-        *_share("out", out, writable=True),
     ]

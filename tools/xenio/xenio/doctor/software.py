@@ -6,12 +6,20 @@ from contextlib import suppress
 
 from .. import XenioError
 from . import programs
-from .finding import PROBLEM, Facts, Finding
+from .finding import PROBLEM, Facts, Finding, Fix
 
 # Each module, with a parameter that only xenio's has, and its key in `xenio set`.
 MODULES = {"bridge": ("xenio_mode", "bridge"), "xen-netback": ("xenio", "netback")}
+ONE_BOOT = "The command is for one boot; /etc/default/grub.d/xenio.cfg makes xenio the default."
+NO_PACKAGE = "Install xenio-hypervisor, or boot xen-xenio.gz."
 # Otherwise apt would write its caches.
 APT_CACHE = ("apt-cache", "-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache=")
+
+
+def _is_installed(package: str) -> bool:
+    with suppress(XenioError):
+        return programs.output("dpkg-query", "-Wf", "${db:Status-Status}", package) == "installed"
+    return False
 
 
 def hypervisor(facts: Facts) -> Iterator[Finding]:
@@ -20,11 +28,13 @@ def hypervisor(facts: Facts) -> Iterator[Finding]:
     xen = facts.host.hypervisor()
     if xen.is_xenio():
         raise XenioError(facts.status.missing[0])
+    packaged = _is_installed("xenio-hypervisor")
     yield Finding(
         "stock-xen",
         PROBLEM,
         f"This host booted stock Xen {facts.status.xen}, so nothing is co-scheduled or steered, "
-        "and xenio's modules start switched off. Boot xen-xenio.gz.",
+        "and xenio's modules start switched off. " + (ONE_BOOT if packaged else NO_PACKAGE),
+        (Fix("grub-reboot xenio && reboot"),) if packaged else (),
     )
 
 
@@ -40,15 +50,20 @@ def modules(facts: Facts) -> Iterator[Finding]:
         if key in facts.status.settings:
             continue
         loaded = facts.host.kernel.has_loaded(module.replace("-", "_"))
-        if not _ours_is_installed(module, parameter):
-            advice = f"Install xenio's {module}.ko for this kernel" + ", and reboot" * loaded
-        elif loaded:
+        fixes: tuple[Fix, ...] = ()
+        if _ours_is_installed(module, parameter):
+            if not loaded:
+                continue
             advice = "xenio's is installed, so reboot; refresh the initramfs first if it has a copy"
+        elif _is_installed("xenio-dkms"):
+            advice = "The command installs xenio's, or says what stops it"
+            advice += "; then reboot" * loaded
+            fixes = (Fix("dpkg-reconfigure xenio-dkms"),)
         else:
-            continue
+            advice = f"Install xenio's {module}.ko for this kernel" + ", and reboot" * loaded
         state = "is loaded" if loaded else "is the one that will load"
         text = f"Debian's {module} module {state}, and it has no fast path. {advice}."
-        yield Finding("stock-modules", PROBLEM, text)
+        yield Finding("stock-modules", PROBLEM, text, fixes)
 
 
 def _release(version: str) -> list[int]:
@@ -91,6 +106,6 @@ def age(facts: Facts) -> Iterator[Finding]:
             "old-xen",
             PROBLEM,
             f"xenio is built on Xen {source or running}, and Debian has {debians}, so this host "
-            f"may lack security fixes. Build xenio with XEN_VERSION={debians} and boot that. "
-            "Until then, Debian's own Xen is the safer one to boot.",
+            f"may lack security fixes. Build xenio with `make deb XEN_VERSION={debians}`, "
+            "and boot that. Until then, Debian's own Xen is the safer one to boot.",
         )

@@ -1,0 +1,101 @@
+"""The Debian packages."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from . import apt, host, modules, xen
+from .config import BUILD, ROOT, option
+from .series import Tree, read_tree, tree_digest, write_tree
+from .steps import BuildError, Step, digest, fresh_directory, query, say
+
+HOME = BUILD / "deb"
+WORK = BUILD / "deb-work"
+PACKAGES = ("xenio-hypervisor", "xenio-dkms", "xenio-tools")
+DIRECTORIES = "debian docs dom0-kernel/dkms dom0-kernel/patches tools/xenio tools/xenoprof".split()
+
+
+def is_older(version: str, other: str) -> bool:
+    command = ["dpkg", "--compare-versions", version, "lt", other]
+    return subprocess.run(command, check=False).returncode == 0
+
+
+def refuse_old_xen(version: str, listed: list[str], allowed: bool) -> None:
+    if not listed:
+        raise BuildError("apt lists no source of xen, so nothing shows whether this one is current")
+    newest = listed[0]
+    for other in listed:
+        newest = other if is_older(newest, other) else newest
+    if not is_older(version, newest):
+        return
+    problem = f"Xen {version} is older than Debian's {newest}, and may lack security fixes"
+    if not allowed:
+        raise BuildError(
+            f"{problem}. Run:\n  make deb XEN_VERSION={newest}\n"
+            "For the lab alone, ALLOW_OLD_XEN=1 builds the old one"
+        )
+    say(f"{problem}; keep these packages off real hosts")
+
+
+def check_xen() -> None:
+    """Against today's lists: those of the first build may be months old."""
+    allowed = option("ALLOW_OLD_XEN")
+    if allowed not in ("0", "1"):
+        raise BuildError(f"ALLOW_OLD_XEN must be 0 or 1, not {allowed!r}")
+    apt.update(force=allowed == "0")
+    if allowed == "0" and not any("-security " in line for line in apt.mirrors()):
+        raise BuildError(
+            "apt's sources lack bookworm-security, which has Debian's newest Xen; add it"
+        )
+    refuse_old_xen(xen.version(), apt.source_versions("xen"), allowed == "1")
+
+
+def package_version(release: str, committed: str, xen_version: str) -> str:
+    """It rises with xenio's release, then with its last commit, then with Xen's version."""
+    # The count of commits before the hash already gives the order.
+    short = re.sub(r"-g[0-9a-f]{7,}", "", xen_version.rpartition(":")[2])
+    return f"{release}+{committed}+{short if '-' in short else short + '-0'}"
+
+
+def _committed() -> str:
+    command = ["env", "TZ=UTC", "git", "-C", str(ROOT), "log", "-1", "--format=%cd"]
+    return query([*command, "--date=format-local:%Y%m%d%H%M"]).strip() or "0"
+
+
+def _source_tree(hypervisor: xen.Hypervisor) -> Tree:
+    tree = {"README.md": (ROOT / "README.md").read_bytes()}
+    for name in DIRECTORIES:
+        tree |= read_tree(ROOT / name, f"{name}/", lambda path: "__pycache__" in path)
+    for module in modules.MODULES:
+        tree |= {f"payload/additions/{name}": data for name, data in module.ours().items()}
+
+    before, release, after = re.split(r"[()]", tree["debian/changelog"].decode(), maxsplit=2)
+    version = package_version(release, _committed(), xen.version())
+    return tree | {
+        "debian/changelog": f"{before}({version}){after}".encode(),
+        "payload/version": f"{release}\n".encode(),
+        "payload/xen-version": f"{xen.version()}\n".encode(),
+        "payload/xen-xenio.gz": hypervisor.image.with_suffix(".gz").read_bytes(),
+        "payload/xen-syms-xenio": hypervisor.symbols.read_bytes(),
+    }
+
+
+def _files() -> list[Path]:
+    return [path for name in PACKAGES for path in HOME.glob(f"{name}_*.deb")]
+
+
+def build() -> list[Path]:
+    """The packages, whatever the age of their Xen."""
+    host.prepare(host.DEB_PACKAGES)
+    tree = _source_tree(xen.build())
+    step = Step("Building the packages", "deb", digest(tree_digest(tree)))
+    if step.needed or len(_files()) != len(PACKAGES):
+        with step:
+            write_tree(tree, fresh_directory(WORK) / "xenio")
+            step.run(["dpkg-buildpackage", "--build=binary", "--no-sign"], WORK / "xenio")
+            fresh_directory(HOME)
+            for package in WORK.glob("*.deb"):
+                shutil.move(package, HOME)
+            shutil.rmtree(WORK)
+    return _files()
