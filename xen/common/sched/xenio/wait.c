@@ -46,7 +46,7 @@ static void watch(struct vcpu *v, s_time_t deadline)
     set_timer(&xv->wait_timer, deadline);
 }
 
-void xenio_runstate_change(struct vcpu *v, int new_state)
+void xenio_runstate_change(struct vcpu *v, int new_state, s_time_t now)
 {
     struct xenio_vcpu *xv;
 
@@ -73,7 +73,7 @@ void xenio_runstate_change(struct vcpu *v, int new_state)
 
     xv->turns = 0;
     if ( !xv->watched )
-        watch(v, v->runstate.state_entry_time + bound());
+        watch(v, max(now, (s_time_t)v->runstate.state_entry_time) + bound());
     if ( v->runstate.state == RUNSTATE_running )
         xv->preempted = true;
 }

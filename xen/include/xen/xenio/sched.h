@@ -4,6 +4,7 @@
 #ifndef __XEN_XENIO_SCHED_H__
 #define __XEN_XENIO_SCHED_H__
 
+#include <xen/time.h>
 #include <xen/types.h>
 
 #include <public/xen.h>
@@ -25,7 +26,7 @@ void xenio_evtchn_sent(const struct domain *ld, const struct domain *rd,
 void xenio_grant_used(const struct domain *rd);
 
 /* These need the unit's scheduler lock, unless the unit is new. */
-void xenio_runstate_change(struct vcpu *v, int new_state);
+void xenio_runstate_change(struct vcpu *v, int new_state, s_time_t now);
 void xenio_map_moved(const struct vcpu *v);
 void xenio_unit_moved(struct sched_unit *unit);
 void xenio_affinity_changed(struct sched_unit *unit);
