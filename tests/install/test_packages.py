@@ -21,7 +21,7 @@ INITRAMFS = "lsinitramfs /boot/initrd.img-* | grep /bridge.ko"
 SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 MENU = "/boot/grub/grub.cfg"
 DEFAULTS = "/etc/default/grub.d/xenio.cfg"
-XEN = "xen-hypervisor-4.17-amd64"
+XEN = "xen-hypervisor-common"
 SOURCE = "linux-source-6.1"
 
 
@@ -132,16 +132,19 @@ def test_a_kernel_update_without_its_source_succeeds_and_gets_debians_modules(sy
     newer = version_of(system, SOURCE) + "+fix1"
     system.succeed(f"""
         cd $(mktemp -d)
-        dpkg -L linux-image-{release} | grep ^/ | sed 1d | tar -cf - --no-recursion -T - | tar -x
         mkdir DEBIAN
-        cp /var/lib/dpkg/info/linux-image-{release}.postinst DEBIAN/postinst
+        cp -a --parents /boot/{{vmlinuz,config,System.map}}-* \
+            /lib/modules/{release}/{{kernel,modules.order,modules.builtin,*.modinfo}} .
+        for script in preinst postinst; do
+            cp /var/lib/dpkg/info/linux-image-{release}.$script DEBIAN/$script
+        done
         dpkg -s linux-image-{release} | sed '/^Status/d; s/^Version: .*/Version: {newer}/' \
             >DEBIAN/control
         chmod 755 .
         dpkg-deb -Znone -b . /tmp/kernel.deb
         dpkg -r linux-image-amd64""")
     said = system.succeed("apt-get install -y /tmp/kernel.deb")
-    assert "keeps Debian's bridge and netback" in said
+    assert said.index("its modules go") < said.index("keeps Debian's bridge and netback")
     assert f"apt-get install {SOURCE}={newer}" in said
     assert whose_modules(system) == {"debian"}
 

@@ -51,7 +51,7 @@ def test_a_trees_version_is_the_last_release_that_it_holds(extra, release):
 
 
 def test_a_rebuild_on_anything_newer_is_an_upgrade():
-    xens = [OLD, f"{OLD}+deb12u1", "4.17.5+100-g0000000aaa-1", "4.17.6", NEW]
+    xens = [OLD, f"{OLD}+deb12u1", "4.17.5+100-g0000000aaa-1", "4.17.6", "4.17.6-1", NEW]
     builds = itertools.product(["0.1.0", "0.2.0"], ["202612260000", "202701010000"], xens)
     versions = [deb.package_version(*build) for build in builds]
     assert [pair for pair in itertools.pairwise(versions) if not deb.is_older(*pair)] == []

@@ -1,5 +1,6 @@
 """The Debian packages."""
 
+import gzip
 import re
 import shutil
 import subprocess
@@ -55,7 +56,9 @@ def package_version(release: str, committed: str, xen_version: str) -> str:
     """It rises with xenio's release, then with its last commit, then with Xen's version."""
     # The count of commits before the hash already gives the order.
     short = re.sub(r"-g[0-9a-f]{7,}", "", xen_version.rpartition(":")[2])
-    return f"{release}+{committed}+{short if '-' in short else short + '-0'}"
+    # A native package's version has no hyphen, and only a tilde sorts before a plus.
+    upstream, _, revision = short.partition("-")
+    return f"{release}+{committed}+{upstream}~{revision or 0}"
 
 
 def _committed() -> str:
@@ -77,7 +80,7 @@ def _source_tree(hypervisor: xen.Hypervisor) -> Tree:
         "payload/version": f"{release}\n".encode(),
         "payload/xen-version": f"{xen.version()}\n".encode(),
         "payload/xen-xenio.gz": hypervisor.image.with_suffix(".gz").read_bytes(),
-        "payload/xen-syms-xenio": hypervisor.symbols.read_bytes(),
+        "payload/xen-syms-xenio.gz": gzip.compress(hypervisor.symbols.read_bytes(), 1, mtime=0),
     }
 
 

@@ -36,6 +36,16 @@ INITRAMFS = {
         "xen-blkfront xen-netfront bridge"
     ),
 }
+# Each run of depmod reads every module, and most are for real hardware.
+MODULES = "/lib/modules/*/kernel"
+WANTED_DRIVERS = "block/* char/virtio* net/*failover* net/virtio* net/xen* virtio/* xen/*".split()
+WANTED_FILESYSTEMS = "9p autofs configfs efivarfs ext4 fat fscache jbd2 mbcache netfs nls".split()
+DPKG_OPTIONS = [
+    "force-unsafe-io",
+    *(f"path-exclude={MODULES}/{part}/*" for part in ("drivers", "fs", "sound")),
+    *(f"path-include={MODULES}/drivers/{pattern}" for pattern in WANTED_DRIVERS),
+    *(f"path-include={MODULES}/fs/{name}*" for name in WANTED_FILESYSTEMS),
+]
 
 ROOT_MIB = 64
 PARTITIONS = f"""label: gpt
@@ -62,16 +72,16 @@ FIRST_BOOT_SECONDS = 900
 def root() -> Path:
     """A tarball of the host's files, with no boot loader installed and nothing of the lab's."""
     host.prepare(host.LAB_PACKAGES)
-    hooks = [
+    options = [f"--dpkgopt={option}" for option in DPKG_OPTIONS] + [
         f'--setup-hook=mkdir -p "$1/{Path(path).parent}" && printf "%s\\n" {words} >"$1/{path}"'
         for path, words in INITRAMFS.items()
     ]
     packages = [*A_XEN_HOST, *DEPENDENCIES]
-    inputs = digest(repr(linux.fetch(SERIES)), *packages, *hooks, *rootfs.UNWANTED)
+    inputs = digest(repr(linux.fetch(SERIES)), *packages, *options, *rootfs.UNWANTED)
     if (step := Step("Making a Debian Xen host's root", "debian-root", inputs, [ROOT])).needed:
         with step:
             fresh_directory(HOME)
-            rootfs.bootstrap(step, packages, ROOT, hooks)
+            rootfs.bootstrap(step, packages, ROOT, options)
     return ROOT
 
 
