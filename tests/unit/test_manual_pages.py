@@ -5,9 +5,14 @@ import re
 import pytest
 
 from command_lines import OPTIONS, PROGRAMS, TOOLS
-from xenio import doctor, settings
+from xenio import doctor, hypervisor, settings
+from xenio.apply import file
 
-PAGES = {"xenio": "xenio/man/xenio.8", "xenoprof": "xenoprof/man/xenoprof.1"}
+PAGES = {
+    "xenio": "xenio/man/xenio.8",
+    "xenio.conf": "xenio/man/xenio.conf.5",
+    "xenoprof": "xenoprof/man/xenoprof.1",
+}
 
 
 def parts(text, macro):
@@ -49,6 +54,20 @@ def test_each_choice_of_an_option_is_given(program):
 def test_each_key_is_given_with_its_values():
     given = {key: set(values) for key, *values in entries(section("xenio", "SETTINGS"))}
     assert given == {key: set(values or ()) for key, values in settings.KEYS.items()}
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [(file.DOMAIN, hypervisor.DOMAIN_VALUES), (file.BRIDGE, settings.KEYS["bridge"])],
+)
+def test_each_kind_of_section_is_given_with_its_keys(kind, values):
+    given = {key: set(rest) for key, *rest in entries(section("xenio.conf", f"{kind.upper()}S"))}
+    assert given == {key: set(values) for key in file.SECTION_KEYS[kind]}
+
+
+def test_the_example_file_is_valid():
+    text = re.sub(r"(?m)^\.E[XE]$|\\", "", section("xenio.conf", "EXAMPLES"))
+    assert len(file.parse(text.encode(), "example").settings) == 3
 
 
 def test_each_finding_is_explained():

@@ -322,6 +322,39 @@ def test_names_stay_text_and_commands_are_quoted(host):
     assert host.commands(1) == [r"xenio set bridge=bypass $'\x2d\x2dbridge\x3d\x24\x28b\x29\x1b'"]
 
 
+def test_a_bad_settings_file(host):
+    Path(host.settings_file).write_text("steer = on\nsteal = of\n")
+    assert host.levels() == ["problem bad-settings"]
+    assert "line 2: bad value 'of'" in host.findings()[0]["text"]
+
+
+def test_settings_that_are_not_in_force(host):
+    Path(host.settings_file).write_text("[domain db]\nsteal = off\n")
+    for about in ("is not in force. ", "for steal of domain db"):
+        assert host.levels() == ["note settings-unapplied"]
+        assert about in host.findings()[0]["text"]
+        host.cure(*host.commands())
+        host.capsys.readouterr()
+        assert host.levels() == []
+        host.xen.names[4] = "db"
+
+
+def test_a_section_that_could_mean_two_guests(host):
+    host.xen.names[4] = "WEB"
+    Path(host.settings_file).write_text("[domain Web]\nsteal = off\n")
+    assert host.levels("--ignore=settings-unapplied") == ["note settings-name"]
+    assert "WEB or web" in host.findings()[-1]["text"]
+
+
+def test_what_the_file_switches_off_is_no_problem(host):
+    Path(host.settings_file).write_text("steer = off\n[bridge br0]\nbridge = off\n")
+    host.succeed("apply")
+    assert host.levels() == ["note switched-off"]
+    assert "steer and the fast path on br0" in host.findings()[0]["text"]
+    host.succeed("set netback=off")
+    assert host.commands() == ["xenio set netback=on"]
+
+
 def test_ignoring_needs_a_real_finding(host):
     assert "unknown finding 'offloads'" in host.fail("doctor --ignore bypass,offloads")
 
