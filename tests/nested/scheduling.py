@@ -57,6 +57,9 @@ class Scheduler:
     def vcpus(self, name):
         return [v for v in self.all_vcpus() if v["name"] == name]
 
+    def domains(self):
+        return self._read("domains")
+
     def counters(self):
         return Counter({row["name"]: row["value"] for row in self._read("counters")})
 
