@@ -19,7 +19,8 @@ SLOW_SECONDS = 900
 CREATE_IMAGE = (
     "lab-guest-root /tmp/root; xen-create-image --hostname=web --dir=/srv --size=200M --noswap "
     "--memory=256M --ip=192.0.2.10 --netmask=255.255.255.0 --gateway=192.0.2.1 --nohosts "
-    "--install-method=copy --install-source=/tmp/root --hooks=0 --genpass=0"
+    "--install-method=copy --install-source=/tmp/root --hooks=0 --genpass=0 --dist=bookworm "
+    "--mirror=file:/none --role=lab"
 )
 CREATE = "xl create /etc/xen/web.cfg"
 SAVE, RESTORE = "xl save web /srv/web.saved", "xl restore /srv/web.saved"
@@ -102,6 +103,8 @@ def use_xenio(host, promtool):
     status = host.status()
     assert status["settings"]["cosched-followers"] == 3
     assert [row["steal"] for row in status["domains"] if row["name"] == "web"] == ["off"]
+    host.succeed("sed -i /Followers/d /etc/xenio.conf; systemctl reload xenio", SLOW_SECONDS)
+    assert host.status()["settings"]["cosched-followers"] == 4
     assert host.succeed("systemctl --failed --no-legend") == ""
 
     with host.outside.stream_to(web):

@@ -21,6 +21,7 @@ INITRAMFS = "lsinitramfs /boot/initrd.img-* | grep /bridge.ko"
 SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 MENU = "/boot/grub/grub.cfg"
 DEFAULTS = "/etc/default/grub.d/xenio.cfg"
+MIRROR = "/etc/apt/sources.list.d/mirror.list"
 XEN = "xen-hypervisor-common"
 SOURCE = "linux-source-6.1"
 
@@ -100,11 +101,15 @@ def test_xenio_becomes_the_default_only_when_told_to(system):
 
 
 def test_apt_warns_once_debians_xen_is_newer(system):
+    def update(version):
+        system.write("/srv/Packages", f"Package: {XEN}\nArchitecture: all\nVersion: {version}\n")
+        return system.succeed("rm -f /var/lib/apt/lists/*Packages*; apt-get update")
+
+    system.write(MIRROR, "deb [trusted=yes] copy:/srv ./\n")
     with pretending(system, XEN, xen.version()):
-        assert "xenio" not in system.succeed("apt-get -o Dir::Etc::sourcelist=- update")
-    with pretending(system, XEN, "4.17.99-1"):
-        said = system.succeed("apt-get -o Dir::Etc::sourcelist=- update")
-    assert "make deb XEN_VERSION=4.17.99-1" in said
+        assert "xenio" not in update(xen.version())
+        assert "make deb XEN_VERSION=4.17.99-1" in update("4.17.99-1")
+    system.succeed(f"rm {MIRROR}")
 
 
 def test_the_modules_take_the_place_of_debians_in_the_initramfs_too(system):

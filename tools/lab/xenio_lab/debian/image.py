@@ -39,7 +39,9 @@ INITRAMFS = {
 # Each run of depmod reads every module, and most are for real hardware.
 MODULES = "/lib/modules/*/kernel"
 WANTED_DRIVERS = "block/* char/virtio* net/*failover* net/virtio* net/xen* virtio/* xen/*".split()
-WANTED_FILESYSTEMS = "9p autofs configfs efivarfs ext4 fat fscache jbd2 mbcache netfs nls".split()
+WANTED_FILESYSTEMS = (
+    "9p autofs binfmt_misc configfs efivarfs ext4 fat fscache fuse jbd2 mbcache netfs nls"
+).split()
 DPKG_OPTIONS = [
     "force-unsafe-io",
     *(f"path-exclude={MODULES}/{part}/*" for part in ("drivers", "fs", "sound")),
