@@ -1,20 +1,22 @@
 """An administrator installs xenio on a Debian host, tries it, and goes back. Five boots."""
 
+import base64
 import json
 import re
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
+from chroot import Chroot
 from xenio_build import apt, deb, xen
 from xenio_build.steps import Step, building
-from xenio_lab.debian import DebianHost, Disk
+from xenio_lab.debian import DebianHost, Disk, image
 from xenoprof import analysis
 
 pytestmark = pytest.mark.full
 
-INSTALL_SECONDS = 5400  # DKMS compiles under emulation
+INSTALL_SECONDS = 1800
 SLOW_SECONDS = 900
 CREATE_IMAGE = (
     "lab-guest-root /tmp/root; xen-create-image --hostname=web --dir=/srv --size=200M --noswap "
@@ -37,6 +39,19 @@ def promtool(tmp_path_factory):
         apt.download(step, ["prometheus"], home)
         step.run(["dpkg-deb", "-x", *home.glob("*.deb"), home])
     return home / "usr/bin/promtool"
+
+
+@pytest.fixture(scope="module")
+def compiled(packages, tmp_path_factory):
+    """What DKMS compiles from these packages on the disk's root. Emulated, it takes half an hour."""
+    with building():
+        root = image.root()
+    with closing(Chroot(tmp_path_factory.mktemp("root"), root, packages)) as system:
+        system.succeed("apt-get install -y /mnt/*.deb")
+        packed = system.succeed("cd /; tar -c var/lib/dkms/xenio/[0-9]*/*/x86_64 | base64")
+    tarball = tmp_path_factory.mktemp("dkms") / "compiled.tar"
+    tarball.write_bytes(base64.b64decode(packed))
+    return tarball
 
 
 @contextmanager
@@ -82,7 +97,9 @@ def install(host):
     web.succeed("echo stock >/dev/booted-on")
     host.succeed(SAVE, SLOW_SECONDS)
 
-    host.succeed("apt-get install -y /lab/boot/*.deb", INSTALL_SECONDS)
+    host.succeed("tar -xf /lab/boot/compiled.tar -C /")
+    said = host.succeed("apt-get install -y /lab/boot/*.deb", INSTALL_SECONDS)
+    assert "will load xenio's bridge and netback" in said
     host.succeed(f"printf '{SETTINGS}' >/etc/xenio.conf")
     found = findings(host)
     assert set(found) == {"stock-xen", "stock-modules"}
@@ -131,7 +148,7 @@ def use_debians_entry(host):
     web = host.adopt("web", 10, RESTORE)
     assert web.succeed("cat /dev/booted-on") == "xenio\n"
     assert fast_frames(host, web) == 0
-    assert host.succeed("cat /sys/module/xen_netback/parameters/xenio") in ("N\n", "off\n")
+    assert host.succeed("cat /sys/module/xen_netback/parameters/xenio") == "off\n"
     assert host.succeed("systemctl --failed --no-legend") == ""
     assert set(findings(host)) == {"stock-xen"}
     host.succeed("xl shutdown -w web", SLOW_SECONDS)
@@ -161,10 +178,10 @@ def use_stock(host):
 
 
 @pytest.mark.parametrize("firmware", ["bios", "uefi"])
-def test_there_and_back(firmware, packages, promtool, tmp_path, lab):
+def test_there_and_back(firmware, packages, compiled, promtool, tmp_path, lab):
     lab.close()
     disk = Disk(tmp_path, firmware)
-    with booted(disk, packages) as host:
+    with booted(disk, [*packages, compiled]) as host:
         install(host)
     with booted(disk) as host:
         use_xenio(host, promtool)
