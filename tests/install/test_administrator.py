@@ -28,6 +28,7 @@ CREATE = "xl create /etc/xen/web.cfg"
 SAVE, RESTORE = "xl save web /srv/web.saved", "xl restore /srv/web.saved"
 SETTINGS = r"\xef\xbb\xbfCosched-Followers = 3 \r\n[domain web]\r\n  STEAL=Off\r\n"
 FAST = "cat /sys/class/net/xenbr0/xenio/fast"
+REBOOT = "console.log: (XEN) Hardware Dom0 shutdown: rebooting machine"
 SIGNATURES = "/etc/default/grub.d/signatures.cfg"
 
 
@@ -61,7 +62,7 @@ def booted(disk, files=()):
         assert host.run("test -d /sys/firmware/efi").status == (disk.firmware != "uefi")
         yield host
         host.go_down()
-        host.check_consoles()
+        assert [fault.strip() for fault in host.logs.faults()] == [REBOOT]
 
 
 def is_xenio(host):

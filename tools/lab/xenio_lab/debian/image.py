@@ -67,7 +67,9 @@ FILL = f"""
     mke2fs -q -t ext4 -E offset={ROOT_MIB << 20} -d tree disk.img 7G
     rm -rf tree overlay
 """
-FIRST_BOOT = "root=/dev/vda3 rw init=/usr/local/sbin/lab-first-boot console=ttyS0 quiet panic=-1"
+FIRST_BOOT = (
+    "root=/dev/vda3 rw init=/usr/local/sbin/lab-first-boot console=ttyS0 quiet panic=-1 norandmaps"
+)
 FIRST_BOOT_SECONDS = 900
 
 
