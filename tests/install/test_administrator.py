@@ -24,7 +24,7 @@ CREATE_IMAGE = (
     "--install-method=copy --install-source=/tmp/root --hooks=0 --genpass=0 --dist=bookworm "
     "--mirror=file:/none --role=lab"
 )
-CREATE = "xl create /etc/xen/web.cfg"
+CREATE, SHUT_DOWN = "xl create /etc/xen/web.cfg", "xl shutdown -ww web"
 SAVE, RESTORE = "xl save web /srv/web.saved", "xl restore /srv/web.saved"
 SETTINGS = r"\xef\xbb\xbfCosched-Followers = 3 \r\n[domain web]\r\n  STEAL=Off\r\n"
 FAST = "cat /sys/class/net/xenbr0/xenio/fast"
@@ -114,7 +114,7 @@ def use_xenio(host, promtool):
     assert web.succeed("cat /dev/booted-on") == "stock\n"
     assert fast_frames(host, web) >= 40
 
-    host.succeed("xl shutdown -w web", SLOW_SECONDS)
+    host.succeed(SHUT_DOWN, SLOW_SECONDS)
     web = host.adopt("web", 10, CREATE)
     assert fast_frames(host, web) >= 40
     assert copied(host) >= 20
@@ -152,7 +152,7 @@ def use_debians_entry(host):
     assert host.succeed("cat /sys/module/xen_netback/parameters/xenio") == "off\n"
     assert host.succeed("systemctl --failed --no-legend") == ""
     assert set(findings(host)) == {"stock-xen"}
-    host.succeed("xl shutdown -w web", SLOW_SECONDS)
+    host.succeed(SHUT_DOWN, SLOW_SECONDS)
 
     enforce = 'GRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX module.sig_enforce=1"'
     host.succeed(f"echo '{enforce}' >{SIGNATURES}; update-grub; grub-reboot xenio", SLOW_SECONDS)
@@ -166,7 +166,7 @@ def lose_the_modules_and_purge(host):
     host.fail(FAST)
 
     host.succeed(f"rm {SIGNATURES}; apt-get purge -y {' '.join(deb.PACKAGES)}", SLOW_SECONDS)
-    host.succeed("xl shutdown -w web", SLOW_SECONDS)
+    host.succeed(SHUT_DOWN, SLOW_SECONDS)
 
 
 def use_stock(host):
@@ -175,7 +175,7 @@ def use_stock(host):
     host.fail(FAST)
     assert host.succeed("cat /proc/sys/kernel/tainted") == "0\n"
     assert "xenio" not in host.succeed("cat /boot/grub/grub.cfg; lsinitramfs /boot/initrd.img-*")
-    host.succeed("xl shutdown -w web", SLOW_SECONDS)
+    host.succeed(SHUT_DOWN, SLOW_SECONDS)
 
 
 @pytest.mark.parametrize("firmware", ["bios", "uefi"])
