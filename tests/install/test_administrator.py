@@ -44,7 +44,7 @@ def promtool(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def compiled(packages, tmp_path_factory):
-    """What DKMS compiles from these packages on the disk's root. Emulated, it takes half an hour."""
+    """What DKMS compiles from these packages on the disk's root, with no emulation to slow it."""
     with building():
         root = image.root()
     with closing(Chroot(tmp_path_factory.mktemp("root"), root, packages)) as system:
