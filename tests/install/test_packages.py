@@ -165,6 +165,6 @@ def test_a_purge_leaves_nothing(system):
     system.succeed(f"grub-reboot xenio; apt-get purge -y {' '.join(deb.PACKAGES)}")
     assert whose_modules(system) == {"debian"}
     assert system.succeed(f"cat {MENU}") == system.menu_before
-    assert "xenio" not in system.succeed("grub-editenv - list")
+    assert "xenio" not in system.succeed("grub-editenv - list; lsinitramfs /boot/initrd.img-*")
     places = "/boot /etc /usr /var/lib/dkms /var/lib/dpkg /var/lib/systemd"
     assert system.succeed(f"find {places} -iname '*xenio*' -o -iname 'xenoprof*'") == ""
