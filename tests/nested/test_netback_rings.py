@@ -10,10 +10,10 @@ from random import Random
 
 import pytest
 
-from frontend import cases, netif, stock
-from frontend.netif import FOREIGN, PAGE, READ_ONLY, RING, UNKNOWN
-from frontend.vif import Vif
 from vifs import SWITCH
+from xenio_frontend import cases, netif, stock
+from xenio_frontend.netif import FOREIGN, PAGE, READ_ONLY, RING, UNKNOWN
+from xenio_frontend.vif import Vif
 
 SEED = os.environ.get("SEED", "1")
 GENERAL_ERROR, BAD_REFERENCE = -1, -3  # Xen's, for a grant operation

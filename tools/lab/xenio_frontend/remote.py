@@ -5,10 +5,11 @@ import socket
 import struct
 import subprocess
 import tempfile
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from xenio_lab import LabError
+from xenio_lab import Job, LabError, Machine
 
 from .netif import PAGE
 
@@ -28,22 +29,22 @@ socket.send_fds(test, [b"."], [listener.fileno()])
 class Remote:
     """Commands that have no answer wait, and travel with the next that has one, or `flush`."""
 
-    def __init__(self, connection, job):
+    def __init__(self, connection: socket.socket, job: Job):
         self._connection = connection
         self._answers = connection.makefile("rb")
         self._job = job
         self._waiting = b""
         self._pages = 0
 
-    def close(self):
+    def close(self) -> None:
         self._answers.close()
         self._connection.close()
 
-    def _order(self, *words, data=b""):
+    def _order(self, *words: int, data: bytes = b"") -> None:
         self._waiting += struct.pack("<5I", *(word % 2**32 for word in (*words, 0, 0, 0, 0)[:5]))
         self._waiting += data
 
-    def _take(self, length):
+    def _take(self, length: int) -> bytes:
         try:
             if self._waiting:
                 self._order(FLUSH)
@@ -58,45 +59,46 @@ class Remote:
             raise LabError(f"the frontend's program has ended: {self._job.wait(SECONDS)}")
         return data
 
-    def _words(self, count):
+    def _words(self, count: int) -> tuple[int, ...]:
         return struct.unpack(f"<{count}I", self._take(4 * count))
 
-    def flush(self):
+    def flush(self) -> None:
         """Have all commands so far carried out."""
         self.read([(0, 1)])
 
-    def grant(self, count, domid=0, writable=True):
+    def grant(self, count: int, domid: int = 0, writable: bool = True) -> dict[int, int]:
         """The address of each new page, by its grant reference."""
         self._order(GRANT, count, domid, writable)
         first, self._pages = self._pages, self._pages + count
         return {ref: page * PAGE for page, ref in enumerate(self._words(count), first)}
 
-    def port(self, domid=0):
+    def port(self, domid: int = 0) -> int:
         self._order(PORT, domid)
         return self._words(1)[0]
 
-    def write(self, address, data):
+    def write(self, address: int, data: bytes) -> None:
         self._order(WRITE, address, len(data), data=data)
 
-    def read(self, places):
+    def read(self, places: Sequence[tuple[int, int]]) -> list[bytes]:
         """The bytes at each (address, length)."""
         for place in places:
             self._order(READ, *place)
         return [self._take(length) for _, length in places]
 
-    def notify(self, port, times):
+    def notify(self, port: int, times: int) -> None:
         self._order(NOTIFY, port, times)
 
-    def publish(self, ring, req_prod, port):
+    def publish(self, ring: int, req_prod: int, port: int) -> None:
         self._order(PUBLISH, ring, req_prod, port)
 
-    def wait(self, ring, goal, rsp_event, seconds):
+    def wait(self, ring: int, goal: int, rsp_event: int, seconds: float) -> tuple[int, int, bytes]:
         """Whether rsp_prod was seen to reach the goal in time, its value, and the ring's page."""
         self._order(AWAIT, ring, goal, rsp_event, int(seconds * 1000))
         self._order(READ, ring, PAGE)
-        return *self._words(2), self._take(PAGE)
+        in_time, rsp_prod = self._words(2)
+        return in_time, rsp_prod, self._take(PAGE)
 
-    def _xenstore(self, kind, question):
+    def _xenstore(self, kind: int, question: str) -> str:
         self._order(XENSTORE, kind, len(question), data=question.encode())
         kind, length = self._words(2)
         answer = self._take(length).decode().rstrip("\0")
@@ -104,14 +106,14 @@ class Remote:
             raise LabError(f"xenstore answers {answer} to {question!r}")
         return answer
 
-    def get(self, path):
+    def get(self, path: str) -> str:
         return self._xenstore(XS_READ, f"{path}\0")
 
-    def set(self, path, value):
+    def set(self, path: str, value: object) -> None:
         self._xenstore(XS_WRITE, f"{path}\0{value}")
 
 
-def _compile(directory):
+def _compile(directory: Path) -> bytes:
     program, sources = directory / "frontend", sorted(Path(__file__).parent.glob("*.c"))
     flags = ["-O1", "-s", "-Wall", "-Wextra", "-Werror"]
     subprocess.run(["gcc", *flags, "-o", program, *sources], check=True)
@@ -119,7 +121,7 @@ def _compile(directory):
 
 
 @contextmanager
-def _listen(machine, directory):
+def _listen(machine: Machine, directory: Path) -> Iterator[socket.socket]:
     """A socket in the network namespace of `outside`, where guests can reach it."""
     path = str(directory / "socket")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as post:
@@ -134,7 +136,7 @@ def _listen(machine, directory):
         yield listener
 
 
-def _accept(listener, job):
+def _accept(listener: socket.socket, job: Job) -> socket.socket:
     try:
         connection, _ = listener.accept()
     except TimeoutError:
@@ -144,7 +146,7 @@ def _accept(listener, job):
     return connection
 
 
-def start(guest, outside):
+def start(guest: Machine, outside: Machine) -> Remote:
     """The guest calls twice over its first vif: for the program, and then for commands."""
     with tempfile.TemporaryDirectory() as name, _listen(outside, Path(name)) as listener:
         program = _compile(Path(name))

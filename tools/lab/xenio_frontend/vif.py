@@ -3,7 +3,10 @@
 import re
 import shlex
 import time
+from collections.abc import Sequence
 from random import Random
+
+from xenio_lab import Guest, Host
 
 from . import netif, remote, stock
 from .driver import SECONDS, Driver
@@ -12,7 +15,7 @@ NUMBER = 1
 DRIVER = "/sys/bus/xen-backend/drivers/vif"
 
 
-def describe(frames, expected):
+def describe(frames: Sequence[bytes], expected: Sequence[bytes]) -> str:
     """Where two lists of frames first differ."""
     for index, (frame, wanted) in enumerate(zip(frames, expected, strict=False)):
         if frame != wanted:
@@ -23,12 +26,12 @@ def describe(frames, expected):
 
 
 class Vif:
-    def __init__(self, host, guest):
+    def __init__(self, host: Host, guest: Guest):
         self.host = host
         domid = guest.domid()
         self.name, self._device = f"vif{domid}.{NUMBER}", f"vif-{domid}-{NUMBER}"
         self.files = f"/sys/class/net/{self.name}"
-        self.switch = None
+        self.switch: str | None = None
         """netback's, if it has one."""
         self.spoilt = True
         """Whether the next user needs a new vif."""
@@ -43,10 +46,10 @@ class Vif:
         )
         self.driver = Driver(remote.start(guest, host.outside), NUMBER)
 
-    def close(self):
+    def close(self) -> None:
         self.driver.remote.close()
 
-    def renew(self, shared_port=False):
+    def renew(self, shared_port: bool = False) -> None:
         """Connect to a new vif. A disabled one stays so, however often its frontend reconnects."""
         self.driver.disconnect()
         loop = (
@@ -64,7 +67,7 @@ class Vif:
         self.catch_up()
         self.spoilt = False
 
-    def catch_up(self):
+    def catch_up(self) -> None:
         """Wait until a new frame comes back. For a moment after the carrier comes on, none do."""
         driver, random = self.driver, Random(0)
         deadline = time.monotonic() + SECONDS
@@ -80,21 +83,21 @@ class Vif:
                 if [frames[-1].data] == stock.predict(probe).frames:
                     return
 
-    def numbers(self, *files):
+    def numbers(self, *files: str) -> list[int]:
         script = f"cd {self.files}; for file in {' '.join(files)}; do read n < $file; echo $n; done"
         return [int(word) for word in self.host.succeed(script).split()]
 
-    def _debug_file(self):
+    def _debug_file(self) -> str:
         return f"/sys/kernel/debug/xen-netback/{self.name}/io_ring_q0"
 
-    def state(self):
+    def state(self) -> str:
         """netback's own view, for a failure's message."""
         found = self.host.run(
             f"cd {self.files}; grep -r . carrier xenio/; cat {self._debug_file()}"
         )
         return f"dom0 says of {self.name}:\n{found.out}{found.err}"
 
-    def flood(self, count, size):
+    def flood(self, count: int, size: int) -> tuple[int, int]:
         """Send numbered frames from dom0. Returns the bytes that netback holds, and its limit."""
         program = f"""
 from _socket import *
@@ -113,14 +116,14 @@ print(open("{self._debug_file()}").read())
         assert found, report
         return int(found[1]), int(found[2])
 
-    def await_disabling(self, title):
+    def await_disabling(self, title: str) -> None:
         self.spoilt = True
         self.driver.remote.flush()
         loop = f'until [ "$(< {self.files}/carrier)" = 0 ]; do '
         loop += f"((SECONDS < {SECONDS})) || exit; sleep 0.1; done"
         assert not self.host.run(loop).status, f"{title}: the vif is not disabled; {self.state()}"
 
-    def check(self, title, ring):
+    def check(self, title: str, ring: Sequence[netif.Entry]) -> None:
         """Send these entries at once. All must go as on stock netback."""
         driver, expected = self.driver, stock.predict(ring, self.switch)
         if self.spoilt:

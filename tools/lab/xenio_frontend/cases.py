@@ -1,11 +1,13 @@
 """Transmit rings. A fixed case states stock's responses, in the marks of netif.py."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
+from typing import Any, cast
 
 from . import netif, stock
-from .netif import FOREIGN, PAGE, RING, UNKNOWN, Extra, flow_hash, gso
+from .netif import FOREIGN, PAGE, RING, UNKNOWN, Entry, Extra, Slot, flow_hash, gso
 
 # Either side of the head, of an Ethernet frame, of likely copy thresholds, and of a page.
 EDGES = [14, 15, 60, 127, 128, 129, 1024, 1514, 2047, 2048, 2049, 4095, 4096]
@@ -18,44 +20,44 @@ packet = partial(netif.packet, Random(0))
 @dataclass(frozen=True)
 class Case:
     title: str
-    ring: list
+    ring: list[Entry]
     marks: str
     frames: int
     """How many get through."""
 
 
-def among_good(title, entries, marks, frames):
+def among_good(title: str, entries: Sequence[Entry], marks: str, frames: int) -> Case:
     """Its neighbours in the batch show whether a packet has put the backend out of step."""
     ring = [*packet([200]), *entries, *packet([100, 300]), *packet([3000, 3000])]
     return Case(title, ring, f".{marks}....", frames + 3)
 
 
-def passes(title, sizes, **options):
+def passes(title: str, sizes: Sequence[int], **options: Any) -> Case:
     entries = packet(sizes, **options)
     marks = "." + "x" * len(options.get("extras", ())) + "." * (len(sizes) - 1)
     return among_good(title, entries, marks, 1)
 
 
-def dropped(title, marks, sizes, **options):
+def dropped(title: str, marks: str, sizes: Sequence[int], **options: Any) -> Case:
     return among_good(title, packet(sizes, **options), marks, 0)
 
 
-def fatal(title, entries):
+def fatal(title: str, entries: Sequence[Entry]) -> Case:
     return Case(
         title, [*packet([200]), *packet([3000, 3000]), *entries], "..." + "_" * len(entries), 2
     )
 
 
-def several(title, shapes):
+def several(title: str, shapes: Sequence[Sequence[int]]) -> Case:
     ring = [entry for sizes in shapes for entry in packet(sizes)]
     return Case(title, ring, "." * len(ring), len(shapes))
 
 
-def tcp(**options):
+def tcp(**options: Any) -> dict[str, Any]:
     return {"pages": {0: netif.TCP_PAGE}, "offsets": {0: 0}, "flags": netif.CSUM_BLANK, **options}
 
 
-def well_formed():
+def well_formed() -> Iterator[Case]:
     yield several("one slot", [[size] for size in EDGES])
     yield several("a header and a body", [[14, size] for size in EDGES])
     yield several("a last byte apart", [[size, 1] for size in EDGES])
@@ -67,7 +69,7 @@ def well_formed():
     yield passes("undefined flags", [500], flags=0xFF00)
 
 
-def bad_grants():
+def bad_grants() -> Iterator[Case]:
     for page in (UNKNOWN, FOREIGN):
         ring = [
             entry for size in EDGES for entry in packet([size], pages={0: page}) + packet([size])
@@ -91,7 +93,7 @@ def bad_grants():
     )
 
 
-def empty_slots():
+def empty_slots() -> Iterator[Case]:
     yield several(
         "empty slots", [[60, 0], [60, 0, 60], [500, 0, 500], [500, 500, 0], [PAGE, 0, PAGE]]
     )
@@ -106,7 +108,7 @@ def empty_slots():
     yield passes("a bad empty slot that ends a longer packet", [600, 0], pages={1: UNKNOWN})
 
 
-def tiny_slots():
+def tiny_slots() -> Iterator[Case]:
     for first in (14, 128, 1000):
         yield several(f"{first} bytes and tiny slots", [[first] + [1] * n for n in (16, 17, 18)])
     for count in (20, 21):
@@ -122,7 +124,7 @@ def tiny_slots():
     yield Case("a ring of runts", ring, "E" * RING, 0)
 
 
-def wrong_sizes():
+def wrong_sizes() -> Iterator[Case]:
     for size in (0, 1, 13):
         yield dropped(f"a runt of {size}", "E", [size])
     yield dropped("a first slot shorter than a header", "EE", [13, 500])
@@ -133,7 +135,7 @@ def wrong_sizes():
     yield dropped("a runt with an extra", "ExE", [5, 500], extras=[flow_hash(1)])
 
 
-def extras():
+def extras() -> Iterator[Case]:
     yield passes("a blank checksum", [54, 1000], **tcp())
     for sizes in ([1000], [54, 1900], [54] + [30] * 18, [54] + [PAGE] * 15):
         yield passes(f"GSO in {sizes}", sizes, **tcp(extras=[gso(500)]))
@@ -182,7 +184,7 @@ MORE_FATAL = [
 ]
 
 
-def _random_packet(random, wild):
+def _random_packet(random: Random, wild: bool) -> list[Entry]:
     """With `wild`, it is likely to be fatal."""
     count = random.choice([1, 1, 1, 2, 2, 3, 5, 8, 17, 18, 19, 19, 20, 21] + [22] * wild)
     scale = random.choice([2, 16, 128, 2 * 2048 // count, 2 * PAGE // count, PAGE])
@@ -193,7 +195,8 @@ def _random_packet(random, wild):
     if random.random() < 0.9:
         sizes[0] = random.choice([random.choice(EDGES), max(sizes[0], 14)])
 
-    options = {"flags": random.choice([0] * 8 + [netif.VALIDATED, netif.CSUM_BLANK])}
+    flags = random.choice([0] * 8 + [netif.VALIDATED, netif.CSUM_BLANK])
+    options: dict[str, Any] = {"flags": flags}
     if random.random() < 0.25:
         bad = random.choices(range(count), k=random.randint(1, 2))
         options["pages"] = {index: random.choice([UNKNOWN, FOREIGN]) for index in bad}
@@ -205,11 +208,11 @@ def _random_packet(random, wild):
         options["extras"] = random.choices(choices, k=random.randint(1, 3))
     entries = netif.packet(random, sizes, **options)
     if wild and random.random() < 0.3:
-        entries[0] = replace(entries[0], offset=random.randrange(2**16))
+        entries[0] = replace(cast(Slot, entries[0]), offset=random.randrange(2**16))
     return entries
 
 
-def _draw(random, disabling):
+def _draw(random: Random, disabling: bool) -> tuple[list[Entry], stock.Outcome]:
     while True:
         entries = _random_packet(random, disabling)
         try:
@@ -220,12 +223,13 @@ def _draw(random, disabling):
             return entries, outcome
 
 
-def random_ring(seed, disabling=False):
+def random_ring(seed: str, disabling: bool = False) -> list[Entry]:
     """Up to a ring of good and bad packets. With `disabling`, the last is fatal."""
     random = Random(seed)
     last = _draw(random, True)[0] if disabling else netif.packet(random, [60])
     room = random.choice([40, RING, RING]) - len(last)
-    ring, buffers, volume = [], 1, 0
+    ring: list[Entry] = []
+    buffers, volume = 1, 0
     while True:
         entries, outcome = _draw(random, False)
         buffers += outcome.buffers

@@ -2,10 +2,12 @@
 
 import struct
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from . import netif
-from .netif import FOREIGN, NULL, PAGE, READ_ONLY, RING, UNANSWERED, UNKNOWN
+from .netif import FOREIGN, NULL, PAGE, READ_ONLY, RING, UNANSWERED, UNKNOWN, Entry, Page
+from .remote import Remote
 
 INITIALISING, INIT_WAIT, CONNECTED = "1", "2", "4"
 FEATURES = "request-rx-copy feature-rx-notify feature-sg feature-gso-tcpv4".split()
@@ -18,25 +20,25 @@ SECONDS = 30
 class Ring:
     """Its indices do not wrap here, only in the shared page."""
 
-    def __init__(self, remote, name, entry_size):
+    def __init__(self, remote: Remote, name: str, entry_size: int):
         self._remote = remote
         self._name = name
         self._size = entry_size
         ((self.reference, self._address),) = remote.grant(1).items()
-        self.port = None
-        self.rsp_event = None
+        self.port = 0
+        self.rsp_event: int | None = None
         """A value to write there, in place of the right one."""
         self.reset()
 
-    def reset(self):
+    def reset(self) -> None:
         self.produced = self.consumed = FIRST_INDEX
         indices = struct.pack("<4I", *[FIRST_INDEX, FIRST_INDEX + 1] * 2)
         self._remote.write(self._address, indices.ljust(PAGE, b"\0"))
 
-    def _place(self, index):
+    def _place(self, index: int) -> int:
         return RING_HEADER + index % RING * self._size
 
-    def push(self, entries):
+    def push(self, entries: Sequence[bytes]) -> None:
         assert self.produced + len(entries) - self.consumed <= RING, "the test overfills the ring"
         before_the_end = RING - self.produced % RING
         for run in (entries[:before_the_end], entries[before_the_end:]):
@@ -44,18 +46,18 @@ class Ring:
             self.produced += len(run)
         self.claim(0)
 
-    def claim(self, more):
+    def claim(self, more: int) -> None:
         """Set the producer index beyond the requests that are there."""
         self._remote.publish(self._address, self.produced + more, self.port)
 
-    def _wait(self, count, rsp_event, seconds):
+    def _wait(self, count: int, rsp_event: int, seconds: float) -> tuple[int, int, bytes]:
         goal = self.consumed + count
         in_time, rsp_prod, page = self._remote.wait(self._address, goal, rsp_event, seconds)
         ready = (rsp_prod - self.consumed) % 2**32
         assert ready <= RING, f"the {self._name} ring's rsp_prod is {ready} ahead"
         return in_time, ready, page
 
-    def pull(self, count, seconds=SECONDS):
+    def pull(self, count: int, seconds: float = SECONDS) -> list[bytes]:
         """All new responses, once there are `count` or the time is up."""
         if self.rsp_event is None:
             in_time, ready, page = self._wait(count, self.consumed + count, seconds)
@@ -79,7 +81,7 @@ class Frame:
 
 
 class Driver:
-    def __init__(self, remote, number):
+    def __init__(self, remote: Remote, number: int):
         self.remote = remote
         self._home = f"device/vif/{number}"
         self.backend = remote.get(f"{self._home}/backend")
@@ -91,22 +93,23 @@ class Driver:
             remote.write(address, data)
         read_only, foreign = remote.grant(1, writable=False), remote.grant(1, NO_DOMAIN)
         self._forbidden = [*read_only.values(), *foreign.values()]
-        self._references = dict(enumerate(noise))
+        self._references: dict[Page, int] = dict(enumerate(noise))
         self._references |= {READ_ONLY: min(read_only), FOREIGN: min(foreign), UNKNOWN: 2**31 - 1}
         self._buffers = list(remote.grant(RING).items())
-        self._first_id, self._marks = 0, []
+        self._first_id = 0
+        self._marks: list[str] = []
 
-    def _change_state(self, ours, theirs):
+    def _change_state(self, ours: str, theirs: str) -> None:
         self.remote.set(f"{self._home}/state", ours)
         deadline = time.monotonic() + SECONDS
         while (state := self.remote.get(f"{self.backend}/state")) != theirs:
             assert time.monotonic() < deadline, f"the backend is in state {state}, not {theirs}"
             time.sleep(0.05)
 
-    def disconnect(self):
+    def disconnect(self) -> None:
         self._change_state(INITIALISING, INIT_WAIT)
 
-    def connect(self, shared_port=False):
+    def connect(self, shared_port: bool = False) -> None:
         self.tx.port, self.rx.port = self._ports[0], self._ports[0 if shared_port else 1]
         keys = dict.fromkeys(FEATURES, 1)
         for name, ring in (("tx", self.tx), ("rx", self.rx)):
@@ -116,13 +119,13 @@ class Driver:
             self.remote.set(f"{self._home}/{key}", value)
         self._change_state(CONNECTED, CONNECTED)
 
-    def send(self, entries):
+    def send(self, entries: Sequence[Entry]) -> None:
         self._first_id = (self._first_id + RING) % 2**16
         self._marks = [UNANSWERED] * len(entries)
         numbered = enumerate(entries, self._first_id)
         self.tx.push([entry.pack(self._references, identifier) for identifier, entry in numbered])
 
-    def answers(self, count):
+    def answers(self, count: int) -> str:
         """Wait for `count` more responses. A mark for each entry of the last `send`."""
         index = len(self._marks)
         for response in self.tx.pull(count):
@@ -137,7 +140,7 @@ class Driver:
             self._marks[index] = mark
         return "".join(self._marks)
 
-    def offer(self, count, bad=None):
+    def offer(self, count: int, bad: Mapping[int, Page] | None = None) -> None:
         """Offer receive buffers. `bad` gives unusable pages for some, by their index."""
         requests = []
         for index in range(count):
@@ -148,13 +151,13 @@ class Driver:
             requests.append(struct.pack("<H2xI", identifier, reference))
         self.rx.push(requests)
 
-    def top_up(self, count):
+    def top_up(self, count: int) -> None:
         """Have at least so many buffers on offer."""
         self.offer(count - (self.rx.produced - self.rx.consumed))
 
-    def receive(self, buffers, seconds=SECONDS):
+    def receive(self, buffers: int, seconds: float = SECONDS) -> list[Frame]:
         """The frames that have come, once that many buffers are used or the time is up."""
-        frames, places, more, extra = [], [], False, False
+        frames, places, more, extra = [], [], 0, 0
         first = self.rx.consumed
         for index, response in enumerate(self.rx.pull(buffers, seconds), first):
             if extra:
@@ -175,6 +178,6 @@ class Driver:
             frame.data += data
         return frames
 
-    def forbidden_pages_are_blank(self):
+    def forbidden_pages_are_blank(self) -> bool:
         pages = self.remote.read([(address, PAGE) for address in self._forbidden])
         return not any(b"".join(pages))

@@ -4,11 +4,13 @@ Given the state of its switch, this predicts xenio's netback instead. `_refused`
 differences.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
+from typing import cast
 
 from . import netif
-from .netif import ERROR, NULL, OKAY, PAGE, PAGES, UNANSWERED
+from .netif import ERROR, NULL, OKAY, PAGE, PAGES, UNANSWERED, Entry, Extra, Slot
 
 HEAD = 128  # bytes that are copied; the rest is mapped
 WHOLE = 3584  # the longest packet that xenio copies whole
@@ -34,32 +36,32 @@ class Outcome:
     disabled: bool = False
 
 
-def _next(entries):
+def _next(entries: Iterator[Entry]) -> Entry:
     if (entry := next(entries, None)) is None:
         raise _Fatal
     return entry
 
 
-def _extras(first, entries):
+def _extras(first: Slot, entries: Iterator[Entry]) -> list[Extra]:
     extras, more = [], first.flags & netif.EXTRA_INFO
     while more:
-        extras.append(_next(entries))
+        extras.append(cast(Extra, _next(entries)))
         if not netif.GSO <= extras[-1].kind <= netif.XDP:
             raise _Fatal
         more = extras[-1].more
     return extras
 
 
-def _slots(first, entries):
+def _slots(first: Slot, entries: Iterator[Entry]) -> list[Slot]:
     slots = [first]
     while slots[-1].flags & netif.MORE_DATA:
-        slots.append(_next(entries))
+        slots.append(cast(Slot, _next(entries)))
         if len(slots) > MOST_SLOTS_FORGIVEN or slots[-1].offset + slots[-1].size > PAGE:
             raise _Fatal
     return slots
 
 
-def _refused(slots, sizes, switch):
+def _refused(slots: Sequence[Slot], sizes: Sequence[int], switch: str | None) -> list[bool]:
     """For each slot, whether bad grants earn it an error."""
     head = min(sum(sizes), HEAD)
     if len(sizes) > FRAGMENTS:
@@ -71,7 +73,7 @@ def _refused(slots, sizes, switch):
     if not switch and len(mapped) > FRAGMENTS and all(mapped[:FRAGMENTS]) and not mapped[-1]:
         raise Undefined("an empty slot after 17 mapped ones makes it read past the packet's slots")
 
-    refused = []
+    refused: list[bool] = []
     for slot, size, end in zip(slots, sizes, ends, strict=True):
         start = end - size
         # The grant of an empty slot is tried only inside the head.
@@ -82,11 +84,11 @@ def _refused(slots, sizes, switch):
     return refused
 
 
-def _packet(first, entries, outcome, switch):
+def _packet(first: Slot, entries: Iterator[Entry], outcome: Outcome, switch: str | None) -> None:
     extras = _extras(first, entries)
     kinds = {extra.kind: extra.body for extra in extras}
 
-    def answer(marks):
+    def answer(marks: str) -> None:
         outcome.marks += marks[0] + NULL * len(extras) + marks[1:]
 
     if kinds.keys() & {netif.MULTICAST_ADD, netif.MULTICAST_DELETE}:
@@ -109,18 +111,18 @@ def _packet(first, entries, outcome, switch):
         return
 
     pieces = zip(slots, sizes, strict=True)
-    frame = b"".join(PAGES[slot.page][slot.offset :][:size] for slot, size in pieces if size)
+    frame = b"".join(PAGES[int(slot.page)][slot.offset :][:size] for slot, size in pieces if size)
     if (gso or first.flags & netif.CSUM_BLANK) and not frame.startswith(netif.TCP_HEADERS):
         return  # there is nowhere to put a checksum
     outcome.frames.append(frame)
     outcome.buffers += -(-len(frame) // PAGE) + bool(gso)
 
 
-def predict(ring, switch=None):
+def predict(ring: Sequence[Entry], switch: str | None = None) -> Outcome:
     outcome, entries = Outcome(), iter(ring)
     try:
         for first in entries:
-            _packet(first, entries, outcome, switch)
+            _packet(cast(Slot, first), entries, outcome, switch)
     except _Fatal:
         outcome.marks = outcome.marks.ljust(len(ring), UNANSWERED)
         outcome.disabled = True

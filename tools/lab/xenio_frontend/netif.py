@@ -4,6 +4,7 @@ Requests point into a few pages of fixed noise, so a packet's bytes follow from 
 """
 
 import struct
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -32,7 +33,7 @@ NOISE_PAGES = 16
 TCP_PAGE = NOISE_PAGES
 
 
-def _pages():
+def _pages() -> list[bytes]:
     # Any two of these bytes make an EtherType that means nothing to dom0.
     random = Random(0)
     noise = [bytes(random.choices(range(0x90, 0x100), k=PAGE)) for _ in range(NOISE_PAGES + 1)]
@@ -41,18 +42,20 @@ def _pages():
 
 
 PAGES = _pages()
+Page = int | str
+"""An index into PAGES, or one of the pages that the backend may not use."""
 
 
 @dataclass(frozen=True)
 class Slot:
     """A transmit request. In a packet's first, `size` is that of the whole packet."""
 
-    page: int | str
+    page: Page
     offset: int
     size: int
     flags: int = 0
 
-    def pack(self, references, identifier):
+    def pack(self, references: Mapping[Page, int], identifier: int) -> bytes:
         fields = references[self.page], self.offset, self.flags, identifier, self.size
         return struct.pack("<I4H", *fields)
 
@@ -63,19 +66,31 @@ class Extra:
     body: bytes = bytes(6)
     more: bool = False
 
-    def pack(self, references, identifier):
+    def pack(self, references: Mapping[Page, int], identifier: int) -> bytes:
         return struct.pack("<BB10s", self.kind, self.more, self.body)
 
 
-def gso(size, protocol=TCPV4):
+Entry = Slot | Extra
+
+
+def gso(size: int, protocol: int = TCPV4) -> Extra:
     return Extra(GSO, struct.pack("<HB3x", size, protocol))
 
 
-def flow_hash(kind):
+def flow_hash(kind: int) -> Extra:
     return Extra(HASH, struct.pack("<BBI", kind, 1, 0x12345678))
 
 
-def packet(random, sizes, *, pages=None, offsets=None, extras=(), flags=0, total=None):
+def packet(
+    random: Random,
+    sizes: Sequence[int],
+    *,
+    pages: Mapping[int, Page] | None = None,
+    offsets: Mapping[int, int] | None = None,
+    extras: Sequence[Extra] = (),
+    flags: int = 0,
+    total: int | None = None,
+) -> list[Entry]:
     """The entries for slots of these sizes. `pages` and `offsets` are by the slot's index."""
     slots = []
     for index, size in enumerate(sizes):
