@@ -24,6 +24,11 @@ class Kernel:
     version: str
 
     @property
+    def name(self) -> str:
+        """In the names of build steps."""
+        return self.series
+
+    @property
     def home(self) -> Path:
         return BUILD / "linux" / self.series
 

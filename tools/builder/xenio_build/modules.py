@@ -67,10 +67,10 @@ def build(kernel: Kernel) -> list[Path]:
         tree |= module.ours()
     work = kernel.home / "work"
     files = {module: kernel.home / f"{module.name}.ko" for module in MODULES}
-    inputs = digest(tree_digest(tree), repr(kernel), Path(__file__))
+    inputs = digest(tree_digest(tree), repr(kernel), kernel.headers / ".config", Path(__file__))
     step = Step(
         f"Building modules for {kernel.release}",
-        f"modules-{kernel.series}",
+        f"modules-{kernel.name}",
         inputs,
         list(files.values()),
         incremental=work,

@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--xen-args", default="", metavar="ARGS", help="more for Xen's command line")
     add("--kernel", choices=KERNELS, default=Options.kernel, help="default: %(default)s")
     add("--debug", action="store_true", help="a hypervisor with assertions")
+    add("--lockdep", action="store_true", help="a dom0 kernel with lock, slab and sleep checks")
     add("--icount", action="store_true", help="a clock that counts instructions")
     add("--meter", action="store_true", help="load the meter, for lab-meter")
     add("--model", default=Options.model, help="the meter's caches: llc, none, or a machine")

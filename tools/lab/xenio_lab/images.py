@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from xenio_build import host, linux, modules, plugin, rootfs, xen
+from xenio_build import host, linux, lockdep, modules, plugin, rootfs, xen
 from xenio_build.steps import BuildError, Step, building, digest, fresh_directory
 
 from . import initramfs
@@ -17,6 +17,8 @@ class Images:
     boot: Path
     """This run's own copies, so that a rebuild does not disturb it."""
     kernel: linux.Kernel
+    """Debian's, which the guests run."""
+    dom0_kernel: linux.Kernel
     disk: Path
 
     @property
@@ -45,7 +47,7 @@ def _module_index(kernel: linux.Kernel, stock: bool) -> Path:
     root = kernel.home / "lab"
     home = root / "lib/modules" / kernel.release
     inputs = digest(repr(kernel), *ours)
-    step = Step("Indexing dom0's modules", f"depmod-{kernel.series}", inputs, [home])
+    step = Step("Indexing dom0's modules", f"depmod-{kernel.name}", inputs, [home])
     if step.needed:
         with step:
             modules.install(kernel, ours, fresh_directory(root))
@@ -60,14 +62,16 @@ def build(options: Options, into: Path) -> Images:
         with building():
             host.prepare(host.LAB_PACKAGES)
             root, kernel = rootfs.build(), linux.fetch(options.kernel)
-            images = Images(fresh_directory(into), kernel, root.image)
+            dom0s = lockdep.build(kernel) if options.lockdep else kernel
+            images = Images(fresh_directory(into), kernel, dom0s, root.image)
             hypervisor = xen.build(stock=options.stock, debug=options.debug)
             shutil.copy(hypervisor.image, images.xen)
             if options.meter:
                 shutil.copy(hypervisor.symbols, images.xen_symbols)
                 shutil.copy(plugin.build(), images.plugin)
-            index = _module_index(kernel, options.stock)
-            images.initramfs.write_bytes(bytes(initramfs.dom0(root.tree, kernel, index)))
+            index = _module_index(dom0s, options.stock)
+            shared = "/lab/kernel" / dom0s.root.relative_to(kernel.home)
+            images.initramfs.write_bytes(bytes(initramfs.dom0(root.tree, dom0s, shared, index)))
             (into / "guest.cpio").write_bytes(bytes(initramfs.guest(root.tree, kernel)))
     except BuildError as error:
         raise LabError(str(error)) from None

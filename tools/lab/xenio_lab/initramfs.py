@@ -67,8 +67,11 @@ def _base(tree: Path, kernel: Kernel, modules: Iterable[str], init: Path) -> Arc
     return archive
 
 
-def dom0(tree: Path, kernel: Kernel, modules: Path) -> Archive:
-    """`modules` holds the index of dom0's modules, and ours if it is to have them."""
+def dom0(tree: Path, kernel: Kernel, shared: Path, modules: Path) -> Archive:
+    """`shared` is where dom0 sees the kernel's root.
+
+    `modules` holds the index of dom0's modules, and ours if it is to have them.
+    """
     archive = _base(tree, kernel, DOM0_MODULES, FILES / "initramfs-init")
     for script in (FILES / "dom0").iterdir():
         archive.file(f"overlay/usr/local/sbin/{script.name}", script.read_bytes())
@@ -84,7 +87,7 @@ def dom0(tree: Path, kernel: Kernel, modules: Path) -> Archive:
                 archive.file(importlib.util.cache_from_source(path), _bytecode(source))
 
     home = f"lib/modules/{kernel.release}"
-    archive.symlink(f"overlay/usr/{home}/kernel", f"/lab/kernel/root/{home}/kernel")
+    archive.symlink(f"overlay/usr/{home}/kernel", f"{shared}/{home}/kernel")
     for file in (*modules.glob("modules.*"), *modules.glob("updates/*")):
         archive.file(f"overlay/usr/{home}/{file.relative_to(modules)}", file.read_bytes())
     return archive

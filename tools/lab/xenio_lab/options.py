@@ -29,6 +29,8 @@ class Options:
     xen_args: str = ""
     kernel: str = option("KERNEL")
     debug: bool = False
+    lockdep: bool = False
+    """dom0's kernel checks its locks, its slabs, and that nothing sleeps when it must not."""
     meter: bool = False
     model: str = "llc"
     """The meter's caches: "llc", "none", or a machine's name or file."""
@@ -61,7 +63,8 @@ class Options:
 
     def __str__(self) -> str:
         xen = ("stock Xen" if self.stock else "xenio") + (" (debug)" if self.debug else "")
+        kernel = self.kernel + (" (lockdep)" if self.lockdep else "")
         return (
-            f"{xen}, {self.sched}, Linux {self.kernel}, "
+            f"{xen}, {self.sched}, Linux {kernel}, "
             f"{self.llcs} x {self.cores * self.threads} CPUs ({self.host})"
         )

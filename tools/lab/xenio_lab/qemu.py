@@ -84,7 +84,7 @@ def command(options: Options, images: Images, sockets: Path, logs: Path, out: Pa
     return [
         *machine(options, sockets, images.boot, logs, out),
         *("-kernel", str(images.xen), "-append", f"{xen_args} {options.xen_args}"),
-        *("-initrd", f"{images.kernel.vmlinux} {DOM0_ARGS},{escape(images.initramfs)}"),
+        *("-initrd", f"{images.dom0_kernel.vmlinux} {DOM0_ARGS},{escape(images.initramfs)}"),
         *("-drive", f"file={images.disk},format=raw,if=virtio,snapshot=on"),
         *_share("kernel", images.kernel.home, writable=False),
     ]
