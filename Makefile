@@ -2,9 +2,9 @@
 # Options given to make reach the tools through the environment. Config.mk has the defaults.
 
 PYTHON := /usr/bin/python3
-export PYTHONPATH := $(CURDIR)/tools/builder:$(CURDIR)/tools/lab:$(CURDIR)/tools/meter:$(CURDIR)/tools/xenio:$(CURDIR)/tools/xenoprof:$(CURDIR)/tools/bench
+export PYTHONPATH := $(CURDIR)/tools/builder:$(CURDIR)/tools/lab:$(CURDIR)/tools/meter:$(CURDIR)/tools/xenio:$(CURDIR)/tools/xenoprof:$(CURDIR)/tools/bench:$(CURDIR)/tools/soak
 
-.PHONY: all deb check test test-full demo bench dca refresh clean help bootstrap
+.PHONY: all deb check test test-full demo bench dca soak refresh clean help bootstrap
 .NOTPARALLEL:
 
 all: bootstrap ## Build the hypervisor and dom0's modules into build/dist
@@ -21,6 +21,9 @@ bench: bootstrap ## Run the benchmark; the report goes to build/bench
 
 dca: bootstrap ## Compare DCA policies in the cache model; the report goes to build/dca
 	@$(PYTHON) -m xenio_bench dca
+
+soak: bootstrap ## Churn a debug host under verified traffic; the report goes to build/soak
+	@$(PYTHON) -m xenio_soak
 
 check: bootstrap ## Lint, types and unit tests; no VM
 	@$(PYTHON) -m xenio_build check

@@ -18,12 +18,13 @@ from .switch import Link, Switch, spawn
 
 TAP = "eth0"
 ADDRESS = "192.0.2.2"
+MAC = "52:54:00:00:00:02"
 # A namespace inherits this machine's congestion control, which decides how frames are batched
 # and so what each costs. The route fixes it at Debian's default.
 SET_UP = f"""
     ip link set lo up
     ip tuntap add {TAP} mode tap vnet_hdr "$@"
-    ip link set {TAP} address 52:54:00:00:00:02 up
+    ip link set {TAP} address {MAC} up
     ip address add {ADDRESS}/24 dev {TAP} noprefixroute
     ip route add 192.0.2.0/24 dev {TAP} congctl cubic
 """

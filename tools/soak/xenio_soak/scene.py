@@ -1,0 +1,44 @@
+"""What the actions act on."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from xenio_frontend.vif import Vif
+from xenio_lab import Guest, Host
+
+from .ledger import Flow
+from .streams import Streams
+
+BRIDGE = "xenbr0"
+NOMAD_VCPUS = 2
+# A vCPU that shares an emulated CPU can otherwise spend all its turns on timer ticks.
+TIMER_SLOP = "xen_timer_slop=10000000"
+GUEST_ARGS = f'extra="console=hvc0 loglevel=5 xen_legacy_crash {TIMER_SLOP}"'
+SLOW_SECONDS = 600
+"""For a long run of commands, or one that moves or fills a whole domain's memory."""
+
+
+@dataclass
+class Scene:
+    host: Host
+    streams: Streams
+    steady: Guest
+    """Keeps its domain. It is paused, pinned and moved between cpupools, and it misbehaves."""
+    nomad: Guest
+    """Is saved and migrated, and loses its vif and a vCPU."""
+    vif: Vif
+    """The steady guest's second, whose rings the soak writes itself."""
+    probes: list[Flow]
+    defaults: dict[str, str]
+    """The settings, as the host booted."""
+    tally: Counter[str] = field(default_factory=Counter)
+    """Evidence that the actions bit. Each key belongs to one lane."""
+
+
+def mac(guest: Guest) -> str:
+    return f"00:16:3e:00:00:{guest.number:02x}"
+
+
+def domain(name: str) -> str:
+    """What xl and xenio call it."""
+    return "0" if name == "dom0" else name
