@@ -5,6 +5,7 @@ import lzma
 import re
 import struct
 import subprocess
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,6 +89,18 @@ def _decompress(bzimage: bytes) -> bytes:
     return subprocess.run(["zstd", "-dc"], input=payload, capture_output=True, check=True).stdout
 
 
+def unpack(step: Step, kernel: Kernel, packages: list[str], parts: Iterable[str] = ()) -> None:
+    """Fill a fresh home with these packages, and with those parts of the source, or all of it."""
+    apt.download(step, packages, fresh_directory(kernel.home))
+    for package in kernel.home.glob("*.deb"):
+        step.run(["dpkg-deb", "-x", package, kernel.root])
+        package.unlink()
+    tarball = kernel.root / f"usr/src/{kernel.source.name}.tar.xz"
+    members = [f"{kernel.source.name}/{part}" for part in parts]
+    step.run(["tar", "--no-same-owner", "-I", "xz -T0", "-xf", tarball, *members], kernel.home)
+    tarball.unlink()
+
+
 def fetch(series: str) -> Kernel:
     kernel = _choose(series)
     inputs = digest(repr(kernel), str(kernel.home), *SOURCE_PARTS)
@@ -96,17 +109,9 @@ def fetch(series: str) -> Kernel:
         return kernel
     apt.update()
     with step:
-        apt.download(step, _packages(kernel), fresh_directory(kernel.home))
-        for package in kernel.home.glob("*.deb"):
-            step.run(["dpkg-deb", "-x", package, kernel.root])
-            package.unlink()
+        unpack(step, kernel, _packages(kernel), SOURCE_PARTS)
         makefile = kernel.headers / "Makefile"
         makefile.write_text(makefile.read_text().replace(" /usr/", f" {kernel.root}/usr/"))
-
-        tarball = kernel.root / f"usr/src/{kernel.source.name}.tar.xz"
-        parts = [f"{kernel.source.name}/{part}" for part in SOURCE_PARTS]
-        step.run(["tar", "--no-same-owner", "-I", "xz -T0", "-xf", tarball, *parts], kernel.home)
-        tarball.unlink()
 
         step.run(["depmod", "-b", kernel.root, kernel.release])
         image = kernel.root / f"boot/vmlinuz-{kernel.release}"

@@ -38,12 +38,7 @@ def _fetch(kernel: LockdepKernel) -> None:
         return
     apt.update()
     with step:
-        apt.download(step, [f"{kernel.source.name}={kernel.version}"], fresh_directory(kernel.home))
-        (package,) = kernel.home.glob("*.deb")
-        step.run(["dpkg-deb", "-x", package, kernel.root])
-        package.unlink()
-        tarball = kernel.root / f"usr/src/{kernel.source.name}.tar.xz"
-        step.run(["tar", "--no-same-owner", "-I", "xz -T0", "-xf", tarball], kernel.home)
+        linux.unpack(step, kernel, [f"{kernel.source.name}={kernel.version}"])
 
 
 def build(debians: linux.Kernel) -> LockdepKernel:
