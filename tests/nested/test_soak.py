@@ -8,12 +8,10 @@ from xenio_lab import Options
 from xenio_soak.plan import KINDS, ROUND_SECONDS
 from xenio_soak.run import soak
 
-pytestmark = pytest.mark.full
-
 SEED = 1
 
 
-@pytest.mark.parametrize("lockdep", [False, True])
+@pytest.mark.parametrize("lockdep", [False, pytest.param(True, marks=pytest.mark.full)])
 def test_a_round_of_every_action_loses_nothing(lockdep, lab):
     lab.close()
     report = soak(Options(debug=True, lockdep=lockdep), SEED, ROUND_SECONDS // 60)

@@ -161,6 +161,8 @@ class Guest(Machine):
     def __init__(self, emulator: Emulator, name: str, number: int, dom0: Machine):
         super().__init__(emulator, name, f"192.0.2.{number}")
         self.number = number
+        self.mac = f"00:16:3e:00:00:{number:02x}"
+        """What lab-guest gives its vif by default."""
         self._dom0 = dom0
 
     def domid(self) -> int:

@@ -24,7 +24,7 @@ from .actions import ACTIONS, bridge, placement, settings
 from .ledger import Ledger
 from .plan import LANES, plan
 from .report import Entry, Report
-from .scene import BRIDGE, GUEST_ARGS, NOMAD_VCPUS, TIMER_SLOP, Scene, mac
+from .scene import BRIDGE, GUEST_ARGS, NOMAD_VCPUS, TIMER_SLOP, Scene
 from .streams import Streams
 
 REPORTS = BUILD / "soak"
@@ -53,7 +53,7 @@ def _warm_up(host: Host) -> None:
 def _introduce(host: Host, guest: Guest) -> None:
     """Or the probes would be lost for want of ARP while the guest is paused."""
     outside = host.outside
-    outside.succeed(f"ip neighbour replace {guest.address} lladdr {mac(guest)} dev eth0")
+    outside.succeed(f"ip neighbour replace {guest.address} lladdr {guest.mac} dev eth0")
     guest.succeed(f"ip neighbour replace {outside.address} lladdr {OUTSIDE_MAC} dev eth0")
 
 

@@ -35,10 +35,6 @@ class Scene:
     """Evidence that the actions bit. Each key belongs to one lane."""
 
 
-def mac(guest: Guest) -> str:
-    return f"00:16:3e:00:00:{guest.number:02x}"
-
-
 def domain(name: str) -> str:
     """What xl and xenio call it."""
     return "0" if name == "dom0" else name

@@ -1,19 +1,46 @@
 """Guests that come, go and move under traffic."""
 
+import re
 import time
 
+from xenio_lab import Guest, LabError
+
 from .. import holdings, vcpus
-from ..scene import BRIDGE, GUEST_ARGS, NOMAD_VCPUS, SLOW_SECONDS, Scene, mac
+from ..scene import BRIDGE, GUEST_ARGS, NOMAD_VCPUS, SLOW_SECONDS, Scene
 
 VISITOR_NUMBER = 50
 IMAGE = "/tmp/nomad"
 
 
+def stillborn(console: str) -> int | None:
+    """A domain whose first vCPU triple-faulted before its vif had connected."""
+    for domid in re.findall(r"\bd(\d+)v0 Triple fault", console):
+        if not re.search(rf"\(vif{domid}\.0\) entered forwarding state", console):
+            return int(domid)
+    return None
+
+
+def _admit(scene: Scene, type: str, vcpus: int) -> Guest | None:
+    """None for a PVH guest that dies as it boots, as it may on stock Xen; see docs/soak.md."""
+    host, lines = scene.host, (GUEST_ARGS, f'type="{type}"', f"vcpus={vcpus}")
+    before = host.logs.console.stat().st_size
+    try:
+        return host.guest("visitor", *lines, number=VISITOR_NUMBER)
+    except LabError:
+        domid = stillborn(host.logs.console.read_bytes()[before:].decode(errors="replace"))
+        if type != "pvh" or domid is None:
+            raise
+    scene.tally["visitors_lost_at_boot"] += 1
+    holdings.await_end(host, domid)
+    return None
+
+
 def visit(scene: Scene, type: str, vcpus: int, seconds: int) -> None:
     """Create a guest, and destroy it in the middle of its streams."""
     host, streams = scene.host, scene.streams
-    lines = GUEST_ARGS, f'type="{type}"', f"vcpus={vcpus}"
-    visitor = host.guest("visitor", *lines, number=VISITOR_NUMBER)
+    if not (visitor := _admit(scene, type, vcpus)):
+        return
+    scene.tally[f"{type}_visitors"] += 1
     domid = visitor.domid()
     streams.install(visitor)
     with streams.flowing([(visitor, host.outside), (visitor, scene.steady)]) as flows:
@@ -46,9 +73,9 @@ def migrate(scene: Scene) -> None:
 def replug_vif(scene: Scene) -> None:
     host, nomad = scene.host, scene.nomad
     with scene.streams.interrupted(nomad):
-        host.succeed(f"xl network-detach nomad {mac(nomad)}")
+        host.succeed(f"xl network-detach nomad {nomad.mac}")
         nomad.succeed("while [ -e /sys/class/net/eth0 ]; do sleep 0.5; done")
-        host.succeed(f"xl network-attach nomad mac={mac(nomad)} bridge={BRIDGE}")
+        host.succeed(f"xl network-attach nomad mac={nomad.mac} bridge={BRIDGE}")
         nomad.succeed(
             "until [ -e /sys/class/net/eth0 ]; do sleep 0.5; done; "
             f"ip address add {nomad.address}/24 dev eth0; ip link set eth0 up"
