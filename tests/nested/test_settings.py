@@ -5,6 +5,7 @@ import pytest
 DEFAULTS = {
     "cosched": "on",
     "steal": "on",
+    "boost": "on",
     "cosched-rule": "share",
     "cosched-events": 150,
     "cosched-followers": 4,

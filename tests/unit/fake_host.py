@@ -52,6 +52,7 @@ class FakeXen:
             "/buildinfo/version/extra": ".5",
             "/params/cosched": "on",
             "/params/steal": "on",
+            "/params/boost": "on",
             "/params/cosched-rule": "share",
             "/params/cosched-events": "150",
             "/params/cosched-followers": "4",

@@ -29,6 +29,7 @@ LEAVERS = ([1], [2], [3], [2, 3], [1, 3])
 SETTINGS = {
     "cosched": ["off"],
     "steal": ["off"],
+    "boost": ["off"],
     "cosched-rule": ["events"],
     "cosched-events": ["1", "10", "100000"],
     "cosched-followers": ["1", "64"],

@@ -32,6 +32,7 @@ WATCH_SECONDS = 10
 PROGRESS_SECONDS = 60
 # The first failure may be the echo of a fault that the consoles have yet to show.
 ECHO_SECONDS = 3
+CREDIT_ONLY = ("boosts_kept", "activations")
 
 
 def _warm_up(host: Host) -> None:
@@ -128,6 +129,7 @@ def _evidence(scene: Scene) -> dict[str, int]:
         **scene.tally,
         "bridge_fast": status["bridges"][BRIDGE]["fast"],
         **{name: counters[name] for name in ("homes", "moves", "flushes_skipped")},
+        **{name: counters[name] for name in CREDIT_ONLY if scene.host.options.sched == "credit"},
         "lent": counters["credit_lent"] + counters["weight_lent"],
         **{name: vifs[name] for name in ("tx_copied", "tx_mapped", "rx_direct", "naps", "steered")},
     }

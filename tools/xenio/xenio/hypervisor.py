@@ -13,6 +13,7 @@ BOOLEANS = {"1": "on", "0": "off"}  # how Xen shows a plain boolean parameter
 SETTINGS: dict[str, tuple[str, ...] | None] = {
     "cosched": SWITCH,
     "steal": SWITCH,
+    "boost": SWITCH,
     "cosched-rule": ("share", "events"),
     "cosched-events": None,
     "cosched-followers": None,

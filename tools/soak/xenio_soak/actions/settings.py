@@ -43,7 +43,7 @@ def flutter(scene: Scene, seconds: int, poll_us: int) -> None:
                 for turn in {{1..5}}; do
                     for switch in xenio xenio_steer; do echo off > $switch; echo on > $switch; done
                 done
-                xl set-parameters "cosched=$to steal=$to skip-flush=$to fast-rdtsc=$to"
+                xl set-parameters "cosched=$to steal=$to boost=$to skip-flush=$to fast-rdtsc=$to"
             done
         done
         echo $usual > xenio_poll_us""")

@@ -90,7 +90,7 @@ bool xenio_enabled(const struct domain *d, enum xenio_feature feature)
         return false;
 
     if ( choice == XENIO_CHOICE_default )
-        return feature == XENIO_cosched || is_hardware_domain(d);
+        return feature != XENIO_steal || is_hardware_domain(d);
 
     return choice == XENIO_CHOICE_on;
 }

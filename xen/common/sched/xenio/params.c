@@ -17,7 +17,9 @@
 #define MAX_BOOT_CHOICES    32
 
 struct xenio_params __read_mostly xenio_params = {
-    .enabled = { [XENIO_cosched] = true, [XENIO_steal] = true },
+    .enabled = {
+        [XENIO_cosched] = true, [XENIO_steal] = true, [XENIO_boost] = true,
+    },
     .rule = XENIO_RULE_share,
     .events = 150,
     .followers = 4,
@@ -258,9 +260,12 @@ void xenio_apply_boot_choices(struct domain *d)
         return rc;                                                          \
     }
 
-#define FEATURE(id)                                                         \
+#define SWITCH(id)                                                          \
     SETTING(id, #id, set_switch(#id, s, XENIO_##id),                        \
-            "%s", xenio_params.enabled[XENIO_##id] ? "on" : "off")          \
+            "%s", xenio_params.enabled[XENIO_##id] ? "on" : "off")
+
+#define FEATURE(id)                                                         \
+    SWITCH(id)                                                              \
     /* These read as empty. /xenio/domains has the choices in force. */     \
     SETTING(id##_dom, #id "-dom", set_choices(#id "-dom", s, XENIO_##id),   \
             "%s", "")
@@ -271,6 +276,7 @@ void xenio_apply_boot_choices(struct domain *d)
 
 FEATURE(cosched)
 FEATURE(steal)
+SWITCH(boost)
 SETTING(rule, "cosched-rule", set_rule("cosched-rule", s),
         "%s", rule_names[xenio_params.rule])
 NUMBER(events, "cosched-events", 1, 100000)

@@ -175,6 +175,18 @@ static void sample_links(struct xenio_vcpu *xv)
     }
 }
 
+static void apply_boost(const struct vcpu *v, bool io)
+{
+    const struct domain *d = v->domain;
+    bool keeps = IS_ENABLED(CONFIG_SCHED_CREDIT) && io &&
+                 xenio_enabled(d, XENIO_boost) &&
+                 d->cpupool->sched->sched_id == XEN_SCHEDULER_CREDIT;
+
+    ACCESS_ONCE(xenio_vcpu(v)->keeps_boost) = keeps;
+    if ( keeps )
+        csched_keep_solvent(v);
+}
+
 static void apply_node(struct xenio_node *node, unsigned int *moves)
 {
     struct xenio_vcpu *xv = vcpu_of(node);
@@ -190,6 +202,7 @@ static void apply_node(struct xenio_node *node, unsigned int *moves)
     xv->io = node->io;
     xv->serving = node->backend || !node->frontend;
     xv->peer = node->peer ? XENIO_KEY(node->peer->domid, node->peer->vcpu) : 0;
+    apply_boost(v, node->io);
 
     if ( node->home != xv->announced )
     {

@@ -16,7 +16,8 @@ static bool listening(const struct domain *d)
 {
     return d->xenio && d->xenio->backend &&
            (xenio_params.enabled[XENIO_cosched] ||
-            xenio_params.enabled[XENIO_steal]);
+            xenio_params.enabled[XENIO_steal] ||
+            xenio_params.enabled[XENIO_boost]);
 }
 
 static struct xenio_slot *find_slot(struct xenio_vcpu *target, uint32_t sender)

@@ -39,6 +39,8 @@ static const char *const counter_names[XENIO_NR_COUNTERS] = {
     [XENIO_COUNT_wake_hints_refused] = "wake_hints_refused",
     [XENIO_COUNT_credit_lent] = "credit_lent",
     [XENIO_COUNT_weight_lent] = "weight_lent",
+    [XENIO_COUNT_boosts_kept] = "boosts_kept",
+    [XENIO_COUNT_activations] = "activations",
     REFUSED(off),
     REFUSED(affinity),
     REFUSED(dwell),
@@ -242,9 +244,10 @@ static void cf_check show_vcpus(struct text *text)
 
 void xenio_dump(void)
 {
-    printk("xenio: cosched=%s steal=%s\n",
+    printk("xenio: cosched=%s steal=%s boost=%s\n",
            xenio_params.enabled[XENIO_cosched] ? "on" : "off",
-           xenio_params.enabled[XENIO_steal] ? "on" : "off");
+           xenio_params.enabled[XENIO_steal] ? "on" : "off",
+           xenio_params.enabled[XENIO_boost] ? "on" : "off");
     show_llcs(NULL);
     show_pools(NULL);
     show_counters(NULL);

@@ -68,6 +68,9 @@ void xenio_runstate_change(struct vcpu *v, int new_state, s_time_t now)
     else if ( v->runstate.state == RUNSTATE_running )
         xenio_map_stops(xv);
 
+    if ( v->runstate.state == RUNSTATE_blocked )
+        ACCESS_ONCE(xv->ran_before_waking) = v->runstate.time[RUNSTATE_running];
+
     if ( new_state != RUNSTATE_runnable || !xenio_confining )
         return;
 

@@ -5,7 +5,8 @@
  * signal.c counts the signals that backends send. Each period, planner.c hands
  * the counts to the policy (policy.h) and carries out its decisions: hint.c
  * keeps a vCPU in its home LLC, and steal.c has idle vCPUs lend to busy ones.
- * wait.c sees to it that no hint leaves a vCPU queueing while a CPU idles.
+ * wait.c sees to it that no hint leaves a vCPU queueing while a CPU idles, and
+ * boost-credit.h that credit does not take an I/O vCPU for a CPU-bound one.
  * map.c tells dom0 where each vCPU is.
  *
  * Locks, outermost first:
@@ -67,6 +68,7 @@ struct xenio_vcpu {
     bool preempted;             /* ... and it has lost its CPU since */
     s_time_t queued;            /* its time spent runnable, when that was */
     unsigned int turns;         /* checks in this spell of queueing */
+    s_time_t ran_before_waking; /* its time spent running, when it last woke */
     union xenio_map_row *row;   /* in the core map, or else the shadow */
     union xenio_map_row shadow; /* Xen's own copy of the row's state */
     cpumask_t home_cpus;
@@ -87,6 +89,7 @@ struct xenio_vcpu {
     uint32_t peer;              /* a key, or zero */
     bool io, serving;           /* it does I/O; and not as a frontend */
     bool idle;                  /* in the last period */
+    bool keeps_boost;
     uint8_t role;
 
     /* Running totals, in the scheduler's own unit. */
@@ -98,6 +101,7 @@ struct xenio_vcpu {
 enum xenio_feature {
     XENIO_cosched,
     XENIO_steal,
+    XENIO_boost,
     XENIO_NR_FEATURES
 };
 
@@ -193,6 +197,9 @@ unsigned int xenio_work_out_loans(const struct domain *d,
 void xenio_book_loans(const struct domain *d, unsigned int counter);
 void csched2_lend_weight(const struct domain *d);
 
+/* boost-credit.h */
+void csched_keep_solvent(const struct vcpu *v);
+
 /* status.c */
 enum xenio_counter {
     XENIO_COUNT_pairs,          /* now; the rest are totals */
@@ -209,6 +216,8 @@ enum xenio_counter {
     XENIO_COUNT_wake_hints_refused,
     XENIO_COUNT_credit_lent,
     XENIO_COUNT_weight_lent,
+    XENIO_COUNT_boosts_kept,
+    XENIO_COUNT_activations,
     XENIO_COUNT_refused,        /* plus a reason, less one */
     XENIO_NR_COUNTERS = XENIO_COUNT_refused + XENIO_NR_REFUSALS - 1
 };
