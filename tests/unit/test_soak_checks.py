@@ -5,7 +5,6 @@ from random import Random
 import pytest
 
 from xenio_soak import SoakError, holdings, vcpus
-from xenio_soak.actions.guests import stillborn
 from xenio_soak.ledger import STALL_SECONDS, TRIAL_PROBES, Ledger
 
 
@@ -144,16 +143,3 @@ def test_each_kind_of_leak_is_named(after, found):
 def test_a_dump_that_is_cut_short_is_not_taken_for_a_clean_one():
     with pytest.raises(SoakError, match="Xen's dump has nothing like"):
         holdings.parse("(XEN)     Dom heap: 8kB free", "")
-
-
-def test_only_a_triple_fault_before_the_vif_connects_is_put_down_to_the_lab():
-    def connects(domid):
-        return f"xenbr0: port 4(vif{domid}.0) entered forwarding state\n"
-
-    def dies(vcpu):
-        return f"(XEN) {vcpu} Triple fault - invoking HVM shutdown action 1\n"
-
-    assert stillborn(connects(18) + dies("d8v0")) == 8
-    assert stillborn(connects(8) + dies("d8v0")) is None
-    assert stillborn(dies("d8v1")) is None
-    assert stillborn(connects(7)) is None

@@ -1,45 +1,23 @@
 """Guests that come, go and move under traffic."""
 
-import re
 import time
-
-from xenio_lab import Guest, LabError
 
 from .. import holdings, vcpus
 from ..scene import BRIDGE, GUEST_ARGS, NOMAD_VCPUS, SLOW_SECONDS, Scene
 
 VISITOR_NUMBER = 50
 IMAGE = "/tmp/nomad"
-
-
-def stillborn(console: str) -> int | None:
-    """A domain whose first vCPU triple-faulted before its vif had connected."""
-    for domid in re.findall(r"\bd(\d+)v0 Triple fault", console):
-        if not re.search(rf"\(vif{domid}\.0\) entered forwarding state", console):
-            return int(domid)
-    return None
-
-
-def _admit(scene: Scene, type: str, vcpus: int) -> Guest | None:
-    """None for a PVH guest that dies as it boots, as it may on stock Xen; see docs/soak.md."""
-    host, lines = scene.host, (GUEST_ARGS, f'type="{type}"', f"vcpus={vcpus}")
-    before = host.logs.console.stat().st_size
-    try:
-        return host.guest("visitor", *lines, number=VISITOR_NUMBER)
-    except LabError:
-        domid = stillborn(host.logs.console.read_bytes()[before:].decode(errors="replace"))
-        if type != "pvh" or domid is None:
-            raise
-    scene.tally["visitors_lost_at_boot"] += 1
-    holdings.await_end(host, domid)
-    return None
+# There QEMU can lose track of nested paging; see docs/lab.md.
+OFF_FIRST_CPU = 'cpus="1-3"'
 
 
 def visit(scene: Scene, type: str, vcpus: int, seconds: int) -> None:
     """Create a guest, and destroy it in the middle of its streams."""
     host, streams = scene.host, scene.streams
-    if not (visitor := _admit(scene, type, vcpus)):
-        return
+    lines = [GUEST_ARGS, f'type="{type}"', f"vcpus={vcpus}", 'on_reboot="destroy"']
+    if type == "pvh":
+        lines.append(OFF_FIRST_CPU)
+    visitor = host.guest("visitor", *lines, number=VISITOR_NUMBER)
     scene.tally[f"{type}_visitors"] += 1
     domid = visitor.domid()
     streams.install(visitor)
