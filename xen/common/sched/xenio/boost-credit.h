@@ -41,30 +41,34 @@ static bool csched_keeps_boost(const struct csched_private *prv,
 /*
  * Called at each tick. Boosts now end at different times, so a boosted unit may
  * be behind one whose boost has ended, on the CPU or in the queue.
+ *
+ * The CPU may be leaving its cpupool. CSCHED_PCPU() and the idle unit's data
+ * are then NULL, but the tick's @spc lasts, and its queue is empty.
  */
-static void csched_serve_boosted(unsigned int cpu)
+static void csched_serve_boosted(struct csched_pcpu *spc, unsigned int cpu)
 {
-    const struct csched_unit *cur;
-    struct csched_unit *svc;
+    struct list_head *last = &spc->runq;
+    struct csched_unit *svc, *next;
     unsigned long flags;
     spinlock_t *lock;
 
     if ( !ACCESS_ONCE(xenio_params.enabled[XENIO_boost]) ||
          get_sched_res(cpu)->granularity != 1 ||
-         ACCESS_ONCE(CSCHED_PCPU(cpu)->nr_runnable) <= 1 )
+         ACCESS_ONCE(spc->nr_runnable) <= 1 )
         return;
 
     lock = pcpu_schedule_lock_irqsave(cpu, &flags);
 
-    cur = CSCHED_UNIT(curr_on_cpu(cpu));
-    list_for_each_entry ( svc, RUNQ(cpu), runq_elem )
+    list_for_each_entry_safe ( svc, next, &spc->runq, runq_elem )
         if ( svc->pri == CSCHED_PRI_TS_BOOST && !is_idle_unit(svc->unit) )
         {
-            list_move(&svc->runq_elem, RUNQ(cpu));
-            if ( cur->pri < CSCHED_PRI_TS_BOOST )
-                cpu_raise_softirq(cpu, SCHEDULE_SOFTIRQ);
-            break;
+            list_move(&svc->runq_elem, last);
+            last = &svc->runq_elem;
         }
+
+    if ( last != &spc->runq &&
+         CSCHED_UNIT(curr_on_cpu(cpu))->pri < CSCHED_PRI_TS_BOOST )
+        cpu_raise_softirq(cpu, SCHEDULE_SOFTIRQ);
 
     pcpu_schedule_unlock_irqrestore(lock, flags, cpu);
 }
