@@ -226,6 +226,19 @@ def test_counts_survive_a_full_code_buffer(boot: Boot, monkeypatch: pytest.Monke
     assert int(jit.partition("TB flush count")[2].split()[0]) > 5
 
 
+def test_a_functions_first_block_counts_its_calls(boot: Boot) -> None:
+    program = """
+        main: mov $700, %ecx; 1: call function; loop 1b; finish
+        function: nop; mov $3, %eax; 2: dec %eax; jnz 2b; ret
+    """
+    board = boot(program)
+    board.probe.start()
+    board.wait()
+    with board.probe.stop() as blocks:
+        start = board.symbols.address("function")
+        assert sum(block.entries for block in blocks if block.virtual == start) == 700
+
+
 def test_a_block_leads_to_its_physical_address(boot: Boot) -> None:
     board = boot("main: movl $0xf4e9e6, DATA + 0xffe; jmp DATA + 0xffe")
     board.probe.start()

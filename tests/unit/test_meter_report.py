@@ -41,12 +41,27 @@ SAMPLE = Sample(
     ],
     SymbolTable(XEN, "xen-syms"),
     [0, 0, 1, 1],
+    entries={
+        ("xen", 0xFFFF82D040200000): 50,
+        ("xen", 0xFFFF82D040200110): 100,
+        (0, 0xFFFFFFFFC0001F00): 1,
+        (4, 0xFFFFFFFFC0001F00): 9,
+    },
 )
 
 
 @pytest.fixture
 def report() -> Report:
     return SAMPLE.report({0: "Domain-0", 4: "web", 5: "idle"}, {0: KALLSYMS})
+
+
+def test_calls_are_the_owners_entries_at_a_functions_start(report: Report) -> None:
+    assert (report.calls("xen", "schedule"), report.calls("xen", "_spin_lock")) == (50, 0)
+    assert report.calls("dom0", "br_forward") == 1
+    with pytest.raises(MeterError, match="has no symbol absent"):
+        report.calls("xen", "absent")
+    with pytest.raises(MeterError, match="no kallsyms for web"):
+        report.calls("web", "memcpy")
 
 
 @pytest.mark.parametrize(

@@ -95,11 +95,13 @@ void blocks_print(FILE *out)
             sum.spinning += part->spinning;
             sum.misses += part->misses;
             sum.cross_llc += part->cross_llc;
+            sum.entries += part->entries;
         }
         if (sum.instructions || sum.misses) {
             blocks_print_address(out, n);
-            fprintf(out, " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 "\n",
-                    sum.instructions, sum.spinning, sum.misses, sum.cross_llc);
+            fprintf(out, " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64
+                    " %" PRIx64 "\n", sum.instructions, sum.spinning,
+                    sum.misses, sum.cross_llc, sum.entries);
         }
     }
 }

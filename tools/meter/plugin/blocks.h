@@ -18,6 +18,7 @@ struct counts {
     uint64_t spinning;
     uint64_t misses;
     uint64_t cross_llc;
+    uint64_t entries;
 };
 
 /* Returns false when out of memory. */

@@ -6,7 +6,7 @@
  *   start   zero the counts, and arm when a vCPU next wakes
  *   status  "armed" or "unarmed"
  *   read    for each block that ran, in hexadecimal:
- *           VADDR HADDR INSTRUCTIONS SPINNING MISSES CROSS_LLC
+ *           VADDR HADDR INSTRUCTIONS SPINNING MISSES CROSS_LLC ENTRIES
  *
  * The full model adds more: see full.h.
  *

@@ -62,6 +62,7 @@ static void on_first_instruction(unsigned index, void *block)
 
     settle(cpu);
     cpu->block = &cpu->blocks[(uintptr_t)block];
+    cpu->block->entries++;
     cpu->pending = 1;
     cpu->last_line = NO_LINE;
 }

@@ -1,5 +1,6 @@
 """The meter of one QEMU machine that runs Xen."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -111,12 +112,17 @@ class Meter:
                 physical = memory.physical(host)
                 return "unknown" if physical is None else xen.owner(virtual, physical)
 
-            sites = [Site(owner_of(virtual, host), virtual, n) for virtual, host, n in blocks]
+            sites = [Site(owner_of(virtual, host), virtual, n) for virtual, host, n, _ in blocks]
+            entries: Counter[tuple[Owner, int]] = Counter()
+            for site, block in zip(sites, blocks, strict=True):
+                entries[site.owner, site.virtual] += block.entries
             reading = self._engine.read(owner_of) if self._engine else None
             origins = [Origin(n, owner_of(virtual, host), virtual) for n, virtual, host in noted]
         spool = Spool(self._spool, len(self._llc_of_cpu), origins) if captured else None
         symbols = self._image.symbols
-        return Sample(sites, symbols, self._llc_of_cpu, reading, self._default_model, spool)
+        return Sample(
+            sites, symbols, self._llc_of_cpu, reading, self._default_model, spool, entries
+        )
 
     def close(self) -> None:
         self._probe.close()

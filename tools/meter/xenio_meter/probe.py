@@ -23,6 +23,8 @@ class Block(NamedTuple):
     virtual: int
     host: int
     counts: Counts
+    entries: int
+    """How often its first instruction began."""
 
 
 def _escape(path: Path) -> str:
@@ -92,7 +94,7 @@ class Probe:
         self._started = False
         with self.paused():
             rows = ([int(word, 16) for word in line.split()] for line in self.command("read"))
-            yield [Block(virtual, host, Counts(*counts)) for virtual, host, *counts in rows]
+            yield [Block(virtual, host, Counts(*rest), n) for virtual, host, *rest, n in rows]
 
     def close(self) -> None:
         for name in ("qmp", "_control"):

@@ -1,6 +1,6 @@
 """Counts by owner and symbol: totals, JSON and a table."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from xenoprof import XenoprofError, components
@@ -23,7 +23,9 @@ class Report:
         llc_of_cpu: Sequence[int],
         dca: DcaReport | None = None,
         default_model: bool = True,
+        calls: Mapping[str, Callable[[str], int]] | None = None,
     ):
+        self._calls = calls or {}
         self._default_model = default_model
         self._dca = dca
         self._rows = rows
@@ -52,6 +54,13 @@ class Report:
             for symbol, counts in self._rows[owner].items()
             if module in (None, symbol.module)
         )
+
+    def calls(self, owner: str, function: str) -> int:
+        """How often a function's first instruction ran. A copy that was inlined does not count."""
+        self._choose([owner])
+        if owner not in self._calls:
+            raise MeterError(f"cannot find function {function}: no kallsyms for {owner}")
+        return self._calls[owner](function)
 
     def by_component(self, *owners: str) -> dict[str, Counts]:
         """The sum over some owners, or all, in each of xenoprof's components."""

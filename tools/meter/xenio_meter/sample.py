@@ -1,8 +1,9 @@
 """One interval's counts by owner and address, and how they get their names."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,12 +36,14 @@ class Sample:
     reading: Reading | None = None
     default_model: bool = True
     spool: Spool | None = None
+    entries: Mapping[tuple[Owner, int], int] = field(default_factory=dict)
+    """How often a block began, by its owner and address."""
 
-    def _symbols(self, kallsyms: Mapping[int, str]) -> Callable[[Owner, int], Symbol]:
+    def _tables(self, kallsyms: Mapping[int, str]) -> dict[Owner, SymbolTable]:
         tables: dict[Owner, SymbolTable] = {"xen": self.xen_symbols}
         for domid, listing in kallsyms.items():
             tables[domid] = SymbolTable(listing, f"the kallsyms of domain {domid}")
-        return lambda owner, virtual: _symbol(owner, virtual, tables.get(owner))
+        return tables
 
     def save_capture(
         self,
@@ -53,13 +56,13 @@ class Sample:
         """Once. `packer` is xenio-pack, and the mappings are as for report()."""
         if not self.spool:
             raise MeterError("no capture was being taken")
-        self.spool.save(
-            path, packer, self.sites, self._name_owners(names), self._symbols(kallsyms), note
-        )
+        symbol_of = partial(_symbol, self._tables(kallsyms))
+        self.spool.save(path, packer, self.sites, self._name_owners(names), symbol_of, note)
 
     def report(self, names: Mapping[int, str], kallsyms: Mapping[int, str]) -> Report:
         """Both mappings go by domain id, and either may leave a domain out."""
-        owners, symbol_of = self._name_owners(names), self._symbols(kallsyms)
+        owners, tables = self._name_owners(names), self._tables(kallsyms)
+        symbol_of = partial(_symbol, tables)
         rows: dict[str, dict[Symbol, Counts]] = {
             name: defaultdict(Counts) for name in owners.values()
         }
@@ -67,7 +70,15 @@ class Sample:
             rows[owners[site.owner]][symbol_of(site.owner, site.virtual)] += site.counts
         with_modules = {owners[domid] for domid in kallsyms if domid in owners}
         dca = DcaReport(self.reading, self.sites, owners, symbol_of) if self.reading else None
-        return Report(rows, with_modules, self.llc_of_cpu, dca, self.default_model)
+        calls = {
+            name: partial(self._calls, owner, tables[owner])
+            for owner, name in owners.items()
+            if owner in tables
+        }
+        return Report(rows, with_modules, self.llc_of_cpu, dca, self.default_model, calls)
+
+    def _calls(self, owner: Owner, table: SymbolTable, function: str) -> int:
+        return self.entries.get((owner, table.address(function)), 0)
 
     def _name_owners(self, names: Mapping[int, str]) -> dict[Owner, str]:
         warm_up = self.spool.origins if self.spool else ()
@@ -82,9 +93,9 @@ class Sample:
         return owners
 
 
-def _symbol(owner: Owner, virtual: int, table: SymbolTable | None) -> Symbol:
+def _symbol(tables: Mapping[Owner, SymbolTable], owner: Owner, virtual: int) -> Symbol:
     if isinstance(owner, int) and virtual < USER_SPACE_END:
         return USER
-    if table and (symbol := table.find(virtual)):
+    if (table := tables.get(owner)) and (symbol := table.find(virtual)):
         return symbol
     return STUBS if owner == "xen" else NO_SYMBOL
