@@ -1,13 +1,56 @@
-"""The benchmark's ordering and arithmetic."""
+"""The benchmark without a VM: its plan, its arithmetic, its file and its page."""
+
+import base64
+import json
+import re
+from collections import Counter
+from random import Random
 
 import pytest
 
+from test_bench_dca import python
 from xenio.paired import alternate, ratio_interval
-from xenio_bench.results import Comparison
+from xenio_bench import demo
+from xenio_bench.suite import rows, tables, targets
+from xenio_bench.suite.contenders import CONTENDERS
+from xenio_bench.suite.paced import round_trips
+from xenio_bench.suite.plan import Choice, Run, boots
+from xenio_bench.suite.results import load
+from xenio_bench.suite.run import fill, open_results
+from xenio_bench.suite.samples import Cell, Ratio, compare
+from xenio_bench.suite.traffic import WORKLOADS
+from xenio_lab import LabError
+
+DEFAULT = Choice([row.name for row in rows.DEFAULT])
+SMALL = Choice(["datapath"], ["credit"], ["ping"], repeats=2)
+COSTS = {"stock": 1000, "tuned": 600, "xenio": 550}
+
+
+def figures(run):
+    """xenio takes 0.55 of stock's cycles, and its UDP has half the throughput."""
+    cost = COSTS[run.contender] * (1 + run.repeat / 100)
+    if run.rig == "counted":
+        parts = dict.fromkeys(("xen_instructions", "dom0_instructions", "guest_instructions"), 100)
+        return {"modelled_cycles": cost, **parts, "misses": (cost - 300) / 400}
+    if run.workload == "busy":
+        return {"p99_round_trip": cost / 10, "lost": 0}
+    return {"throughput": 50 if (run.contender, run.workload) == ("xenio", "udp-out") else 100}
+
+
+def measurer(boot):
+    return ((run, figures(run)) for run in boot)
+
+
+def bench(choice, directory, measure=measurer, given=None):
+    path, results = open_results(choice, given, directory)
+    fill(results, path, choice, measure)
+    return path
 
 
 def test_each_contender_goes_first_in_turn():
     assert alternate(5) == [0, 1, 1, 0, 0, 1, 1, 0, 0, 1]
+    one_host = boots(Choice(["datapath"], ["credit"]))
+    assert [boot[0].contender for boot in one_host] == ["stock", "xenio"] * 3
 
 
 def test_the_interval_is_of_paired_ratios():
@@ -17,9 +60,143 @@ def test_the_interval_is_of_paired_ratios():
     assert ratio_interval([1], [2]) is None and ratio_interval([1, 0], [2, 2]) is None
 
 
-def test_a_table_gives_medians_ranges_and_the_kind_of_each_figure():
-    runs = tuple(
-        [{"cross_llc_lines": value} for value in side] for side in ([30, 10, 20], [1, 2, 3])
+def test_a_mean_of_workloads_is_geometric_and_needs_them_all():
+    halved, eighth = ({0: 2, 1: 4}, {0: 1, 1: 2}), ({0: 8, 1: 8}, {0: 1, 1: 1})
+    value, interval = compare([halved, eighth])
+    assert (value, *interval) == pytest.approx((0.25,) * 3)
+    assert compare([halved, ({0: 8}, {})]) is None and compare([({0: 0}, {0: 1})]) is None
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_boots_make_each_missing_run_once_on_a_host_that_suits_it(seed):
+    random = Random(seed)
+    names = random.sample(sorted({row.name for row in rows.ROWS}), 4)
+    choice = Choice(names, repeats=random.randint(1, 6))
+    done = set(random.sample(choice.runs(), random.randrange(len(choice.runs()))))
+    plan = boots(choice, done)
+    assert Counter(run for boot in plan for run in boot) == Counter(set(choice.runs()) - done)
+    for boot in plan:
+        assert len({(run.rig, run.sched, CONTENDERS[run.contender].stock) for run in boot}) == 1
+        order = [list(CONTENDERS).index(run.contender) for run in boot]
+        assert order == sorted(order) and all(run.workload in WORKLOADS for run in boot)
+        assert len(set(order)) == 1 or all(CONTENDERS[run.contender].shares_boots for run in boot)
+
+
+def test_a_lost_request_is_the_slowest():
+    answered, timings = round_trips([0.001] * 98 + [None] * 2)
+    assert (answered, timings) == (98, {"p99_round_trip": 2000, "median_round_trip": 1, "lost": 2})
+
+
+def test_targets_are_judged_and_regressions_named(tmp_path):
+    results = load(bench(DEFAULT, tmp_path))
+    credit = [v for v in targets.verdicts(results) if v.sched == "credit"]
+    assert [round(v.ratio.value, 2) for v in credit] == [0.55, 0.55, 0.92, 0.55]
+    assert [v.met for v in credit] == [False, True, False, False]
+    assert set(targets.regressions(results)) == {
+        Cell("timed", sched, "udp-out", "throughput") for sched in ("credit", "credit2")
+    }
+    line = tables.of_row(results, results.rows[0]).rows[3]
+    assert line[2:] == ["xenio", "561", "550 to 572", "5", "0.55 (0.55 to 0.55)", "modelled"]
+
+
+def test_noise_and_three_percent_are_not_worse():
+    assert targets.is_worse(Ratio(1.1, (1.01, 1.2)), False)
+    assert not targets.is_worse(Ratio(1.1, (0.99, 1.2)), False)
+    assert not targets.is_worse(Ratio(1.02, (1.01, 1.03)), False)
+    assert not targets.is_worse(Ratio(1.1, (1.01, 1.2)), True)
+
+
+def test_an_interrupted_benchmark_goes_on_where_it_was(tmp_path):
+    made = []
+
+    def interrupted(boot):
+        for run in boot:
+            made.append(run)
+            if len(made) == 4:
+                raise KeyboardInterrupt
+            yield run, figures(run)
+
+    with pytest.raises(KeyboardInterrupt):
+        bench(SMALL, tmp_path, interrupted)
+    (path,) = tmp_path.iterdir()
+    assert not open_results(DEFAULT, None, tmp_path)[1].runs
+    assert bench(SMALL, tmp_path, interrupted) == path
+    assert len(made) == len(SMALL.runs()) + 1 and set(load(path).runs) == set(SMALL.runs())
+    assert not open_results(SMALL, None, tmp_path)[1].runs
+
+
+def test_a_failed_boot_is_kept_on_record_and_two_in_a_row_end_the_run(tmp_path):
+    tried = []
+
+    def failing(boot):
+        tried.append(boot)
+        if len(tried) in (1, 3, 4):
+            raise LabError("the host went down")
+        return measurer(boot)
+
+    results = load(path := bench(DEFAULT, tmp_path, failing))
+    assert (len(tried), set(results.runs)) == (4, set(tried[1])) and results.unfinished
+    assert bench(DEFAULT, tmp_path, failing) == path and not load(path).unfinished
+    assert "the host went down" in [*tables.summary(load(path))][-1].text()
+
+
+def test_a_file_takes_more_rows_but_only_from_the_same_sources(tmp_path, monkeypatch):
+    path = bench(SMALL, tmp_path, given=tmp_path / "mine.json")
+    assert set(load(bench(DEFAULT, tmp_path, given=path)).runs) == set(DEFAULT.runs())
+    before = path.read_bytes()
+    monkeypatch.setenv("KERNEL", "6.12")
+    with pytest.raises(LabError, match="other sources"):
+        bench(SMALL, tmp_path, given=path)
+    assert path.read_bytes() == before
+
+
+def test_the_page_has_its_plots_and_needs_no_other_file(tmp_path):
+    path = bench(DEFAULT, tmp_path)
+    result = python("xenio_bench.suite.page", path)
+    assert result.returncode == 0, result.stderr
+    page = path.with_suffix(".html").read_text()
+    counted, timed = (
+        base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")).decode()
+        for source in re.findall(r'(?:src|href)="([^"]*)"', page)
     )
-    row = Comparison("s", "credit", "Title", ("a", "b"), runs).table(True).splitlines()[2]
-    assert "20.0 (10.0 to 30.0)  2.0 (1.0 to 3.0)   0.10" in row and row.endswith("modelled")
+    assert "misses" in counted and "p99 round trip, ms, emulated" in timed
+    assert "<td>MISSED</td>" in page and "Where xenio is worse" in page
+
+
+def test_a_file_of_version_1_opens_whole(tmp_path):
+    comparison = {"scenario": "steal", "sched": "credit", "title": "A <stream>"}
+    comparison |= {"contenders": ["off", "on"], "runs": [[{"dom0_cpu": 20}], [{"dom0_cpu": 30}]]}
+    (path := tmp_path / "old.json").write_text(json.dumps({"version": 1, "results": [comparison]}))
+    assert load(path).runs[Run("steal", "credit", "on", "A <stream>", 0)] == {"dom0_cpu": 30}
+    assert python("xenio_bench.suite.page", path).returncode == 0
+    assert re.search("A &lt;stream&gt;.*1.50", path.with_suffix(".html").read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [('{"version": 3}', "its version is 3"), ("[]", "is not from `make bench`"), ("{", "line 1")],
+)
+def test_a_foreign_file_is_refused_and_left_alone(tmp_path, text, message):
+    (path := tmp_path / "other.json").write_text(text)
+    with pytest.raises(LabError, match=message):
+        bench(SMALL, tmp_path, given=path)
+    assert path.read_text() == text and bench(SMALL, tmp_path) != path
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"ONLY": "tcp"}, "ONLY=tcp is not one of datapath, timed"),
+        ({"CONTENDERS": "ovs"}, "none of those workloads and contenders"),
+        ({"RUNS": "0"}, "RUNS=0 is not a number above 0"),
+        ({"RESULTS": "out.html"}, "must end in .json"),
+    ],
+)
+def test_a_bad_option_is_named_before_any_boot(variables, message):
+    result = python("xenio_bench", "run", **variables)
+    assert (result.returncode, message in result.stderr) == (1, True), result.stderr
+
+
+def test_the_demo_says_the_kind_of_each_figure():
+    row = demo.table({"cross_llc_lines": 20}, {"cross_llc_lines": 2}).splitlines()[1]
+    assert row.split() == ["cross-LLC", "lines", "20.0", "2.0", "0.10", "modelled"]

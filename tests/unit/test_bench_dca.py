@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from xenio_bench.dca import tables, web
+from xenio_bench import web
+from xenio_bench.dca import tables
 from xenio_build.config import ROOT
 from xenio_lab import LabError
 from xenio_meter import Counts, DcaReport, machine

@@ -1,26 +1,24 @@
 """`make demo`, `make bench` and `make dca`."""
 
 import argparse
-import json
 import os
 import signal
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from xenio_build.config import BUILD
-from xenio_build.steps import BuildError, say, write_if_changed
+from xenio_build.steps import BuildError, say
 from xenio_lab import LabError, Options
 from xenio_lab.options import SCHEDULERS
 from xenio_meter import MeterError
 
 from . import demo
 from .dca import study
-from .results import FORMAT_VERSION, LEGEND, Comparison
-from .scenarios import DEFAULT, SCENARIOS
-
-PAIRS = 5
+from .suite import rows
+from .suite.contenders import CONTENDERS
+from .suite.plan import REPEATS, Choice
+from .suite.run import run
+from .suite.traffic import WORKLOADS
 
 
 def _chosen(variable: str, choices: Sequence[str]) -> list[str]:
@@ -43,24 +41,16 @@ def _demo() -> None:
 
 
 def _bench() -> None:
-    names = _chosen("ONLY", [scenario.name for scenario in SCENARIOS])
     everything = _chosen("FULL", ("0", "1")) == ["1"]
-    named = [each for each in SCENARIOS if each.name in names]
-    schedulers = _chosen("SCHED", SCHEDULERS)
-    pairs = _count("PAIRS", PAIRS)
-    stem = BUILD / "bench" / time.strftime("%Y%m%d-%H%M%S")
-    results: list[Comparison] = []
-    report = ""
-    for scenario in named or (SCENARIOS if everything else DEFAULT):
-        for sched in schedulers or (SCHEDULERS if everything else scenario.schedulers):
-            results += scenario.run(sched, pairs)
-            # Written as it goes, so that an interruption loses one scenario at most.
-            stored = {"version": FORMAT_VERSION, "results": [each.to_json() for each in results]}
-            report = "\n\n".join([*(each.table(intervals=True) for each in results), LEGEND]) + "\n"
-            write_if_changed(stem.with_suffix(".json"), json.dumps(stored, indent=1).encode())
-            write_if_changed(stem.with_suffix(".txt"), report.encode())
-    print(f"\nMedians and ranges.\n\n{report}", end="", flush=True)
-    say(f"this report is {stem}.txt, and each run's figures are in {stem.name}.json")
+    names = _chosen("ONLY", list(dict.fromkeys(row.name for row in rows.ROWS)))
+    choice = Choice(
+        names=names or [row.name for row in (rows.FULL if everything else rows.DEFAULT)],
+        schedulers=_chosen("SCHED", SCHEDULERS),
+        workloads=_chosen("WORKLOADS", list(WORKLOADS)),
+        contenders=_chosen("CONTENDERS", list(CONTENDERS)),
+        repeats=_count("RUNS", _count("PAIRS", REPEATS)),
+    )
+    run(choice, Path(given).absolute() if (given := os.environ.get("RESULTS")) else None)
 
 
 def _dca() -> None:

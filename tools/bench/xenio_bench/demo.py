@@ -1,13 +1,14 @@
 """`make demo`: the same traffic through stock Xen and xenio."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from xenio_build.steps import say
 from xenio_lab import Host, Options
+from xenio_meter.table import align
 
 from . import workloads
-from .results import LEGEND, Comparison
-from .workloads import Figures
+from .figures import LEGEND, MEANINGS, Figures, number
 
 TIMED_SECONDS = 4
 TITLES = ("TCP into a guest", "Ping to a guest")
@@ -25,9 +26,18 @@ def _measure(options: Options) -> tuple[Figures, Figures]:
         host.meter.start()
         workloads.warm_up(host, [web])
         tcp = workloads.per_frame(host, lambda: workloads.tcp_in(host, [web]))
-        ping = workloads.per_frame(host, lambda: workloads.ping(host, web))
+        pings = partial(workloads.flood_ping, host, web, workloads.PINGS)
+        ping = workloads.per_frame(host, lambda: 2 * pings()[0])
         host.check_consoles()
     return {**tcp, "throughput": speed}, ping
+
+
+def table(stock: Figures, xenio: Figures) -> str:
+    rows = [["", "stock", "xenio", "ratio", ""]]
+    for name, old in stock.items():
+        new, (label, kind, _) = xenio[name], MEANINGS[name]
+        rows.append([label, number(old), number(new), f"{new / old:.2f}" if old else "-", kind])
+    return align(rows)
 
 
 def run(schedulers: Sequence[str]) -> None:
@@ -36,7 +46,6 @@ def run(schedulers: Sequence[str]) -> None:
         stock = _measure(Options(stock=True, sched=sched, meter=True))
         xenio = _measure(Options(sched=sched, meter=True))
         for title, old, new in zip(TITLES, stock, xenio, strict=True):
-            result = Comparison("demo", sched, title, ("stock", "xenio"), ([old], [new]))
-            tables.append(result.table(intervals=False))
+            tables.append(f"{title}, {sched}\n{table(old, new)}")
     print("\nPer frame, from a host beyond the NIC; two LLCs of two CPUs; nothing pinned.\n")
     print(*tables, LEGEND, sep="\n\n")

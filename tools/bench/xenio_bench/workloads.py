@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 
 from xenio_lab import Guest, Host, Job, LabError
 from xenio_lab.machine import RETRYING
+from xenio_meter import Report
 
-Figures = dict[str, float]
+from .figures import Figures
 
 TCP_FRAME_BYTES = 1448
 PINGS = 2000
-DATAGRAMS = 8000
 TIMEOUT = 600
 
 
@@ -41,35 +41,26 @@ def tcp_in(host: Host, guests: Sequence[Guest], extent: str = "-n 60M") -> float
     return sum(received(job)["bytes"] for job in jobs) / TCP_FRAME_BYTES
 
 
-def tcp_out(host: Host, guest: Guest) -> float:
-    return received(host.outside.iperf3(guest, "--json -n 60M -R"))["bytes"] / TCP_FRAME_BYTES
-
-
-def tcp_between(sender: Guest, receiver: Guest) -> float:
-    return received(sender.iperf3(receiver, "--json -n 60M"))["bytes"] / TCP_FRAME_BYTES
-
-
-def udp_out(host: Host, guest: Guest, payload: int = 1000) -> float:
-    """Returns the datagrams delivered."""
-    options = f"--json -u -b 0 -l {payload} -k {DATAGRAMS} -R"
-    return received(host.outside.iperf3(guest, options))["bytes"] / payload
-
-
 def warm_up(host: Host, guests: Sequence[Guest]) -> None:
     tcp_in(host, guests, "-t 2")
 
 
-def ping(host: Host, guest: Guest) -> float:
-    """Flood-ping a guest. Returns the frames forwarded, two a round trip."""
-    summary = host.outside.succeed(f"ping -q -f -c {PINGS} {guest.address}", TIMEOUT)
-    return sum(map(int, re.findall(r"(\d+) (?:packets transmitted|received)", summary)))
+def flood_ping(host: Host, guest: Guest, count: int) -> tuple[int, float]:
+    """Returns the round trips made, and their mean in milliseconds."""
+    summary = host.outside.succeed(f"ping -q -f -c {count} {guest.address}", TIMEOUT)
+    if not (found := re.search(r"(\d+) received.*= [\d.]+/([\d.]+)/", summary, re.DOTALL)):
+        raise LabError(f"ping gave no round trips:\n{summary}")
+    return int(found[1]), float(found[2])
 
 
 def per_frame(host: Host, workload: Callable[[], float]) -> Figures:
     """Meter a workload that returns its number of frames."""
     host.meter.start()
     frames = workload()
-    report = host.meter.stop()
+    return costs(host.meter.stop(), frames)
+
+
+def costs(report: Report, frames: float) -> Figures:
     everything, on_host = report.total(), report.total("xen", "dom0")
     return {
         "host_instructions": on_host.instructions / frames,

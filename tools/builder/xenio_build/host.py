@@ -23,7 +23,8 @@ LAB_PACKAGES = (
 ).split()
 DEB_PACKAGES = "debhelper dh-python".split()
 CAPTURE_PACKAGES = ["libzstd-dev"]
-DCA_PACKAGES = [*CAPTURE_PACKAGES, *"python3-matplotlib wrk".split()]
+BENCH_PACKAGES = "python3-matplotlib wrk".split()
+DCA_PACKAGES = [*CAPTURE_PACKAGES, *BENCH_PACKAGES]
 DEVELOPER_PACKAGES = [*DCA_PACKAGES, *"python3-venv quilt shellcheck sparse".split()]
 DPKG_JOURNAL = Path("/var/lib/dpkg/updates")
 VENV = BUILD / "venv"

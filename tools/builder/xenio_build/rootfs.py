@@ -10,8 +10,9 @@ from .steps import Step, digest, fresh_directory
 
 PACKAGES = (
     "bridge-utils busybox-static ebtables ethtool iperf3 iproute2 iptables iputils-ping jq kmod "
-    "mount netbase netsniff-ng nftables nginx procps python3 python3-prometheus-client "
-    "qemu-system-xen seabios sockperf tcpdump xen-utils-4.17 xenstore-utils"
+    "mount netbase netsniff-ng nftables nginx openvswitch-switch procps python3 "
+    "python3-prometheus-client qemu-system-xen seabios sockperf tcpdump xen-utils-4.17 "
+    "xenstore-utils"
 ).split()
 UNWANTED = ("/usr/share/doc/*", "/usr/share/man/*", "/usr/share/locale/*")
 IMAGE_SIZE = "8G"  # sparse; leaves room for `xl save`

@@ -1,56 +1,25 @@
 """Turns the study's JSON into one HTML file beside it, which needs no other."""
 
 import argparse
-import base64
-import io
 import json
 import sys
 from collections.abc import Iterator
-from html import escape
 from pathlib import Path
-
-from matplotlib.figure import Figure
 
 from xenio_build.steps import say, write_if_changed
 
+from .. import markup
 from . import plots, tables
 from .comparison import plan
 from .comparison import plots as comparison_plots
 from .comparison import tables as comparison_tables
 from .figures import FORMAT_VERSION, TITLES, Json, by_workload
-from .table import Table
 
-HEAD = """<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<title>xenio: DCA policies</title>
-<style>
-body { font: 15px/1.45 sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em }
-img { width: 100% }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .2em .8em; border-bottom: 1px solid #ddd; text-align: right }
-tr > :nth-child(-n+2), .prose tr > * { text-align: left; vertical-align: top }
-</style>
+INTRODUCTION = """<title>xenio: DCA policies</title>
 <h1>Direct cache access under Xen</h1>
 <p>A real Xen host ran in QEMU, and its memory accesses and its NIC's writes went through a model
 of each machine's caches. Every policy saw the same accesses. Nothing here was measured on
 hardware. <code>docs/dca.md</code> gives the method and its limits.</p>"""
-
-
-def _table(table: Table, level: int) -> Iterator[str]:
-    yield f"<h{level}>{escape(table.title)}</h{level}>\n<p>{escape(table.note)}</p>"
-    yield '<table class="prose">' if table.prose else "<table>"
-    for number, row in enumerate(table.rows):
-        tag = "td" if number else "th"
-        yield "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
-    yield "</table>"
-
-
-def _picture(figure: Figure) -> str:
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
-    return f'<img alt="Plots of the tables below" src="{source}">'
 
 
 def _comparison(stored: Json) -> Iterator[str]:
@@ -58,21 +27,21 @@ def _comparison(stored: Json) -> Iterator[str]:
         raise ValueError(f"its comparison's version is {version}, not {plan.FORMAT_VERSION}")
     yield "<h2>The I/O architectures, replayed on captures</h2>"
     yield "<p><code>docs/cache-study.md</code> gives the method.</p>"
-    yield _picture(comparison_plots.per_packet(stored))
-    yield _picture(comparison_plots.sweeps(stored))
+    yield markup.picture(comparison_plots.per_packet(stored))
+    yield markup.picture(comparison_plots.sweeps(stored))
     for table in comparison_tables.every(stored):
-        yield from _table(table, 3)
+        yield from markup.table(table, 3)
 
 
 def render(stored: Json) -> str:
-    parts = [HEAD]
+    parts = [markup.HEAD, INTRODUCTION]
     for workload, results in by_workload(stored).items():
         parts.append(f"<h2>{TITLES[workload]}</h2>")
-        parts.append(_picture(plots.of_workload(results)))
+        parts.append(markup.picture(plots.of_workload(results)))
         for table in tables.of_workload(workload, results):
-            parts += _table(table, 3)
+            parts += markup.table(table, 3)
     for table in tables.of_study(stored):
-        parts += _table(table, 2)
+        parts += markup.table(table, 2)
     if "comparison" in stored:
         parts += _comparison(stored["comparison"])
     return "\n".join([*parts, "</html>\n"])

@@ -1,8 +1,6 @@
 """What `make dca` runs. docs/dca.md gives the method."""
 
 import json
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -19,8 +17,9 @@ from xenio_lab import Guest, Host, LabError, Options
 from xenio_meter import machine
 from xenio_meter.meter import NO_CACHES
 
-from .. import workloads
-from . import tables, web
+from .. import web, workloads
+from ..drawing import write_page
+from . import tables
 from .comparison import captures
 from .comparison import plan as comparison
 from .figures import FORMAT_VERSION, GUEST, Json
@@ -29,7 +28,6 @@ from .replay import replayer
 MACHINES = ("table-7.4", "xeon-5335", "zen3-chiplet")
 RUNS, FULL_RUNS = 3, 7
 SECONDS, WARM_UP_SECONDS = 8, 2
-PAGE_SECONDS = 300
 
 WORKLOADS: dict[str, Callable[[Host, Guest, int], object]] = {
     "tcp": lambda host, guest, seconds: workloads.tcp_in(host, [guest], f"-t {seconds}"),
@@ -119,13 +117,6 @@ def _on_host(options: Options, parts: Sequence[str], runs: int) -> Iterator[tupl
             yield "slowdowns", {"work": work, "full": full[work], "counter": counter[work]}
 
 
-def _write_page(source: Path) -> None:
-    """In a process of its own, which finds a matplotlib that was installed after this one began."""
-    command = [sys.executable, "-m", f"{__package__}.page", str(source)]
-    if subprocess.run(command, timeout=PAGE_SECONDS, check=False).returncode:
-        raise LabError(f"cannot draw the report; the figures are in {source}")
-
-
 def run(
     machines: Sequence[str],
     schedulers: Sequence[str],
@@ -167,6 +158,6 @@ def run(
     if "policies" in parts:
         stored["comparison"] = comparison.run(replayer(), captures.paths(directory))
     write_if_changed(path, json.dumps(stored, indent=1).encode())
-    _write_page(path)
+    write_page(f"{__package__}.page", path)
     print("", *(table.text() for table in tables.every(stored)), sep="\n\n", flush=True)
     say(f"the report is {path.with_suffix('.html')}, and each run's figures are in {path.name}")

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
+from ..table import Table
 from . import thesis
 from .comparison import tables as comparison
 from .figures import (
@@ -19,7 +20,6 @@ from .figures import (
     policies,
     share,
 )
-from .table import Table
 
 
 def _lines(result: Json, policy: str, part: str | None, access: str | None = None) -> str:

@@ -9,8 +9,8 @@ from xenio_build.steps import say
 from xenio_lab import Guest, Host, LabError, Options
 from xenio_meter import machine
 
+from ... import web
 from ...workloads import TIMEOUT
-from .. import web
 from ..figures import GUEST, HOG
 from .measures import MACHINE
 

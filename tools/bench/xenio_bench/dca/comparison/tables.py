@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ...table import Table
 from ..figures import Json
-from ..table import Table
 from . import measures, papers
 from .measures import MACHINE, SPLIT_MACHINE, TITLES, replay_of
 from .sweeps import SWEEPS

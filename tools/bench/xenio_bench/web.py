@@ -7,7 +7,7 @@ from shlex import quote
 
 from xenio_lab import Guest, Host, LabError
 
-from ..workloads import TIMEOUT
+from .workloads import TIMEOUT
 
 PAGE_BYTES = 16 << 10
 CONNECTIONS = 16

@@ -1,0 +1,1 @@
+"""What `make bench` runs and reports. docs/benchmark.md gives the method."""

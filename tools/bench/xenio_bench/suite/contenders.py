@@ -1,0 +1,67 @@
+"""The ways in which a host is set up, to be compared."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from xenio_lab import Options
+
+from . import tuning
+
+FEATURES = ("cosched", "steal", "boost", "netback", "steer", "bridge", "skip-flush", "fast-rdtsc")
+
+# Two rules for each vif, as upstream's hotplug script adds them.
+PHYSDEV = """
+modprobe br_netfilter
+for vif in $(ls /sys/class/net | grep ^vif); do
+    for way in in out; do
+        iptables -I FORWARD -m physdev --physdev-is-bridged --physdev-$way $vif -j ACCEPT
+    done
+done"""
+OPEN_VSWITCH = """
+ip link delete xenbr0
+/usr/share/openvswitch/scripts/ovs-ctl start --system-id=lab </dev/null &>/tmp/ovs.log
+ovs-vsctl add-br xenbr0 -- add-port xenbr0 eth0
+ip address add 192.0.2.1/24 dev xenbr0
+ip link set xenbr0 up
+echo 'vif.default.script="vif-openvswitch"' >>/etc/xen/xl.conf"""
+
+
+@dataclass(frozen=True)
+class Contender:
+    stock: bool
+    switch: Callable[[Options], str] | None = None
+    """A command for a running host."""
+    switch_back: str = ""
+    """Not needed if the later contenders' switches replace this one's."""
+    before_guests: str = ""
+    after_guests: str = ""
+    """A contender with either of these has a boot to itself."""
+    proof: str = ""
+    """A command that succeeds only if traffic has gone the way that it should."""
+
+    @property
+    def shares_boots(self) -> bool:
+        return not (self.before_guests or self.after_guests)
+
+
+def _without(feature: str) -> Contender:
+    default = "auto" if feature == "bridge" else "on"
+    return Contender(False, lambda _: f"xenio set {feature}=off", f"xenio set {feature}={default}")
+
+
+# In a boot they run in this order, so those that change nothing come first.
+CONTENDERS = {
+    "stock": Contender(stock=True),
+    "tuned": Contender(True, lambda options: tuning.BEST[options.sched].command(options)),
+    **{name: Contender(True, each.command) for name, each in tuning.CANDIDATES.items()},
+    "netfilter": Contender(
+        stock=True,
+        after_guests=PHYSDEV,
+        proof="iptables-save -c | grep -E '^.[1-9].*physdev'",
+    ),
+    "ovs": Contender(
+        stock=True, before_guests=OPEN_VSWITCH, proof="ovs-dpctl show | grep 'lookups: hit:[1-9]'"
+    ),
+    "xenio": Contender(stock=False),
+    **{f"no-{feature}": _without(feature) for feature in FEATURES},
+}

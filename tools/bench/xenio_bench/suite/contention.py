@@ -1,0 +1,62 @@
+"""Workloads in which guests compete for the CPUs."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from xenio_lab import Guest, Host, loads, xentrace
+
+from ..workloads import received, start_tcp
+from . import paced
+from .stage import Delivery, Stage
+
+BUSY_SECONDS, BUSY_RATE = 10, 100
+TRACED_SECONDS = 3
+SPARE_SECONDS = 2
+WAIT_GRACE = 0.010  # xenio's stated bound: twice the default cosched-wait-us
+
+
+def _cpu_seconds(host: Host, guests: Sequence[Guest]) -> float:
+    """By Xen's runstate times. Unlike xentop, this leaves dom0 alone between two readings."""
+    rows = [line.split() for line in host.succeed("xl list").splitlines()]
+    return sum(float(row[-1]) for row in rows if row[0] in {guest.name for guest in guests})
+
+
+def requests(with_stream: bool, stage: Stage) -> Delivery:
+    """To the first guest, while the others are busy."""
+    host, (guest, *neighbours) = stage.host, stage.guests
+    with loads.spinning(host, neighbours), ExitStack() as stack:
+        before, began = _cpu_seconds(host, neighbours), time.monotonic()
+        if with_stream:
+            extent = f"-t {stage.scaled(BUSY_SECONDS) + SPARE_SECONDS}"
+            stream = stack.enter_context(start_tcp(host, guest, extent))
+        answered, timings = paced.requests(BUSY_SECONDS * BUSY_RATE, BUSY_RATE, stage)
+        if with_stream:
+            timings["throughput"] = received(stream)["bits_per_second"] / 1e6
+        used = _cpu_seconds(host, neighbours) - before
+        timings["neighbours_cpu"] = 100 * used / (time.monotonic() - began)
+    return Delivery(answered, timings)
+
+
+def event_flood(stage: Stage) -> Delivery:
+    host, (flooder, *neighbours) = stage.host, stage.guests
+    with flooder.start(loads.FLOOD_EVENTS) as flood:
+        host.wait_until(lambda: "flooding" in flood.out)
+        with loads.spinning(host, neighbours):
+            use = loads.cpu_use(host, seconds := stage.scaled(BUSY_SECONDS))
+    shares = {
+        "flooder_cpu": 100 * use[flooder.name],
+        "neighbours_cpu": 100 * sum(use[each.name] for each in neighbours),
+    }
+    return Delivery(seconds, shares)
+
+
+def traced_streams(stage: Stage) -> Delivery:
+    host, seconds = stage.host, stage.scaled(TRACED_SECONDS)
+    with ExitStack() as streams:
+        for guest in stage.guests:
+            streams.enter_context(host.outside.stream_to(guest, "-l 16K"))
+        records = xentrace.record(host, xentrace.RUNSTATE_MASK, seconds)
+    time.sleep(SPARE_SECONDS)  # for the servers to notice the end
+    share = xentrace.idle_while_queueing(records, WAIT_GRACE)
+    return Delivery(seconds, {"idle_while_queueing": 100 * share})

@@ -1,0 +1,51 @@
+"""The benchmark's workloads, by name. Each is the same whether it is metered or timed."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from xenio_lab import Guest
+
+from .. import web
+from . import bulk, contention, paced
+from .paced import serve_udp
+from .stage import Delivery, Stage
+
+
+class Workload(NamedTuple):
+    title: str
+    unit: str
+    """What its costs are divided by."""
+    run: Callable[[Stage], Delivery]
+    server: Callable[[Guest], None] | None = None
+    """Starts what it needs in the first guest."""
+
+
+WORKLOADS = {
+    "tcp-in": Workload("TCP in", "frame", partial(bulk.tcp, "-l 16K")),
+    "tcp-out": Workload("TCP out", "frame", partial(bulk.tcp, "-R")),
+    "udp-out": Workload("UDP out", "datagram", partial(bulk.udp_out, 1000)),
+    "ping": Workload("Ping", "round trip", bulk.ping),
+    "between": Workload("Guest to guest", "frame", bulk.tcp_between),
+    "busy": Workload(
+        "Requests beside busy guests", "request", partial(contention.requests, False), serve_udp
+    ),
+    "busy-stream": Workload(
+        "Requests and a stream beside busy guests",
+        "request",
+        partial(contention.requests, True),
+        serve_udp,
+    ),
+    "small-in": Workload("UDP in, 64 bytes", "datagram", partial(paced.udp_in, 1), serve_udp),
+    "small-out": Workload("UDP out, 64 bytes", "datagram", partial(bulk.udp_out, 64)),
+    "macs": Workload(
+        "UDP in from 10,000 MACs", "datagram", partial(paced.udp_in, paced.MACS), serve_udp
+    ),
+    "spaced": Workload("Spaced requests", "request", partial(paced.requests, 200, 50), serve_udp),
+    "nginx": Workload("nginx under wrk", "request", bulk.browse, web.serve),
+    "streams": Workload("TCP into every guest", "frame", bulk.streams),
+    "traced": Workload("TCP into every guest, traced", "second", contention.traced_streams),
+    "flood": Workload("An event flood beside busy guests", "second", contention.event_flood),
+    "idle": Workload("Idle", "second", paced.idle),
+}
+HEADLINE = ("tcp-in", "tcp-out", "udp-out", "ping", "between")
