@@ -130,6 +130,7 @@ ROWS = [
     Row("steal", "dom0's I/O on one vCPU", "borrower", ["busy-stream"], LENDING, SCHEDULERS),
     Row("crowd", "Six guests", "six-timed", ("flood", "traced")),
     Row("crowd", "Six guests", "six-counted", ["streams"]),
+    Row("sockets", "The sockets host", "counted", INBOUND),
     Row("slow-rdtsc", "With no RDTSC shortcut", "counted", HEADLINE, ("stock", "no-fast-rdtsc")),
     Row("tuning", "Ways to tune stock", "counted", HEADLINE, ("stock", *tuning.CANDIDATES)),
     Row(
