@@ -107,7 +107,7 @@ def test_a_vcpu_is_stranded_only_if_it_queues_and_never_runs():
         queues.check(sample(100, 101 + vcpus.STRANDED_SECONDS))
 
 
-def held(free_kib=8000, dom0_pages=1000, maptrack=1, objects=50, more=""):
+def held(free_kib=8000, dom0_pages=1000, maptrack=1, objects=50, pool=(70_000, 20), more=""):
     dump = f"""
 (XEN)     nr_pages={dom0_pages} xenheap_pages=2 shared_pages=0 paged_pages=0
 (XEN) grant-table for remote d0 (v1)
@@ -115,7 +115,8 @@ def held(free_kib=8000, dom0_pages=1000, maptrack=1, objects=50, more=""):
 {more}
 (XEN)     Xen heap: 0kB free
 (XEN)     DMA heap: 4000kB free
-(XEN)     Dom heap: {free_kib}kB free"""
+(XEN)     Dom heap: {free_kib}kB free
+(XEN)     xmalloc: {pool[0]} bytes used, in {pool[1]} pages"""
     return holdings.parse(dump, f"slabinfo - version: 2.1\n# name\nkmalloc-64 {objects} 9000 64\n")
 
 
@@ -124,10 +125,15 @@ def test_pages_that_dom0_accounts_for_are_no_leak():
     assert not holdings.leaks(held(), after)
 
 
+def test_the_same_objects_spread_over_more_pages_are_no_leak():
+    assert not holdings.leaks(held(), held(free_kib=8000 - 4 * 100, pool=(70_000, 120)))
+
+
 @pytest.mark.parametrize(
     ("after", "found"),
     [
         ({"free_kib": 7000}, "Xen's heap has lost 250 pages"),
+        ({"pool": (72_000, 20)}, "Xen's small objects take 2000 more bytes"),
         ({"objects": 1050}, "dom0's kmalloc-64 has 1000 more objects"),
         ({"more": "(XEN) grant-table for remote d4 (v1)"}, "domain 4 lingers"),
         (

@@ -10,7 +10,8 @@ from . import SoakError
 
 PAGE_KIB = 4
 # docs/soak.md gives the reasons for these.
-HEAP_SLACK_PAGES = 32
+HEAP_SLACK_PAGES = 8
+XMALLOC_SLACK_BYTES = 512
 SLAB_SLACK_OBJECTS = 50
 SLAB_SLACK_BY_CACHE = {"skbuff_head_cache": 300, "debug_objects_cache": 1200}
 SETTLING_SECONDS = 60
@@ -35,6 +36,9 @@ class Holdings:
     """Entries that are mapped, in any domain's table."""
     spare_pages: int
     """Xen's free pages, and those that dom0's balloon and its table of mappings account for."""
+    xmalloc_pages: int
+    xmalloc_bytes: int
+    """In use in those pages, by Xen's objects that are smaller than one."""
     slabs: dict[str, int]
     """Objects in use in dom0, by cache."""
 
@@ -54,6 +58,8 @@ def parse(dump: str, slabinfo: str) -> Holdings:
         domains=numbers(r"grant-table for remote d(\d+)"),
         grants=len(re.findall(r"\[0x[0-9a-f]+\] +\d+ 0x", dump)),
         spare_pages=free + dom0s,
+        xmalloc_pages=numbers(r"xmalloc: .* in (\d+) pages")[0],
+        xmalloc_bytes=numbers(r"xmalloc: (\d+) bytes")[0],
         slabs={row[0]: int(row[1]) for row in rows},
     )
 
@@ -62,12 +68,19 @@ def measure(host: Host) -> Holdings:
     return parse(host.succeed(XEN), host.succeed(SLABS))
 
 
+def pages_lost(before: Holdings, after: Holdings) -> int:
+    """Other than to xmalloc, whose pages depend on where its objects happen to lie."""
+    return before.spare_pages + before.xmalloc_pages - after.spare_pages - after.xmalloc_pages
+
+
 def leaks(before: Holdings, after: Holdings) -> list[str]:
     found = [f"domain {domid} lingers" for domid in after.domains if domid not in before.domains]
     if after.grants > before.grants:
         found.append(f"{after.grants - before.grants} more grants are mapped")
-    if (pages := before.spare_pages - after.spare_pages) > HEAP_SLACK_PAGES:
+    if (pages := pages_lost(before, after)) > HEAP_SLACK_PAGES:
         found.append(f"Xen's heap has lost {pages} pages")
+    if (more := after.xmalloc_bytes - before.xmalloc_bytes) > XMALLOC_SLACK_BYTES:
+        found.append(f"Xen's small objects take {more} more bytes")
     for cache, objects in after.slabs.items():
         more = objects - before.slabs.get(cache, 0)
         if more > SLAB_SLACK_BY_CACHE.get(cache, SLAB_SLACK_OBJECTS):

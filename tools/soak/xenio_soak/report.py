@@ -11,7 +11,7 @@ from pathlib import Path
 from xenio_build.steps import say, write_if_changed
 from xenio_lab import Options
 
-from .holdings import Holdings
+from .holdings import Holdings, pages_lost
 from .plan import Action
 
 FORMAT_VERSION = 1
@@ -107,7 +107,8 @@ class Report:
             changes = {
                 "domains": len(after.domains) - len(before.domains),
                 "mapped grants": after.grants - before.grants,
-                "pages of Xen's heap": before.spare_pages - after.spare_pages,
+                "pages of Xen's heap": pages_lost(before, after),
+                "bytes of Xen's small objects": after.xmalloc_bytes - before.xmalloc_bytes,
                 f"objects in {most}, dom0's slab that grew most": growth[most],
             }
             lines += ["Held at the end, more than at the start", *listed(changes)]

@@ -1,0 +1,29 @@
+"""Domains that come and go leave nothing in Xen's heap."""
+
+from raw import call
+from scheduling import with_credit_in_full
+from xenio_soak import holdings
+
+
+def _used(host):
+    return holdings.parse(host.succeed(holdings.XEN), "").xmalloc_bytes
+
+
+@with_credit_in_full
+def test_a_domain_that_changes_cpupool_and_dies_gives_back_every_byte(host, scheduler):
+    scheduler.change(
+        "xl cpupool-cpu-remove Pool-0 3; "
+        f"""xl cpupool-create 'name="side"' 'sched="{host.options.sched}"' 'cpus="3"'""",
+        "xl cpupool-destroy side; xl cpupool-cpu-add Pool-0 3",
+    )
+    before = _used(host)
+    domids = call(host, "create", 8, 5).split()
+    assert _used(host) > before
+    for domid in domids[:4]:
+        # xl moves only a domain that has a name.
+        host.succeed(
+            f"xenstore-write /local/domain/{domid}/name bare; xl cpupool-migrate {domid} side; "
+            f"xenstore-rm /local/domain/{domid}"
+        )
+    call(host, "destroy", *domids)
+    host.wait_until(lambda: _used(host) <= before)
