@@ -52,8 +52,11 @@ def _without(feature: str) -> Contender:
 # In a boot they run in this order, so those that change nothing come first.
 CONTENDERS = {
     "stock": Contender(stock=True),
-    "tuned": Contender(True, lambda options: tuning.BEST[options.sched].command(options)),
-    **{name: Contender(True, each.command) for name, each in tuning.CANDIDATES.items()},
+    **{
+        name: Contender(True, each.command)
+        for name, each in (tuning.SHORT_SLICES | tuning.CANDIDATES).items()
+    },
+    "tuned": Contender(True, tuning.BEST.command),
     "netfilter": Contender(
         stock=True,
         after_guests=PHYSDEV,

@@ -138,7 +138,7 @@ ROWS = [
         "Ways to tune stock",
         "timed",
         ("tcp-in", "busy"),
-        ("stock", "limit-0", "slice-5ms", "slice-1ms"),
+        ("stock", "limit-0", *tuning.SHORT_SLICES),
         ["credit"],
     ),
 ]

@@ -41,17 +41,22 @@ class Tuning:
 
 
 OWN_CPUS = Tuning(("0", "0"), "1", "1")
+SHORT_SLICES = {
+    "slice-5ms": Tuning(timeslice_ms=5),
+    "slice-1ms": Tuning(timeslice_ms=1, ratelimit_us=100),
+}
 CANDIDATES = {
     "one-llc": Tuning(),
     "peer-apart": Tuning(peer="2-3"),
     "own-cpus": OWN_CPUS,
     "limit-0": Tuning(ratelimit_us=0),
     "limit-5ms": Tuning(ratelimit_us=5000),
-    "slice-5ms": Tuning(timeslice_ms=5),
-    "slice-1ms": Tuning(timeslice_ms=1, ratelimit_us=100),
     "long-queue": Tuning(queue_length=1000),
     "defer": Tuning(defer_us=200),
     "one-io-vcpu": Tuning(one_io_vcpu=True),
+    "one-io-vcpu-5ms": Tuning(one_io_vcpu=True, ratelimit_us=5000),
     "own-cpus-one-io-vcpu": replace(OWN_CPUS, one_io_vcpu=True),
+    "own-cpus-one-io-vcpu-5ms": replace(OWN_CPUS, one_io_vcpu=True, ratelimit_us=5000),
+    "own-cpus-one-io-vcpu-20ms": replace(OWN_CPUS, one_io_vcpu=True, ratelimit_us=20000),
 }
-BEST = {"credit": Tuning(), "credit2": Tuning()}
+BEST = CANDIDATES["one-io-vcpu-5ms"]
