@@ -133,7 +133,7 @@ def test_the_same_objects_spread_over_more_pages_are_no_leak():
     ("after", "found"),
     [
         ({"free_kib": 7000}, "Xen's heap has lost 250 pages"),
-        ({"pool": (72_000, 20)}, "Xen's small objects take 2000 more bytes"),
+        ({"pool": (90_000, 20)}, "Xen's small objects take 20000 more bytes"),
         ({"objects": 1050}, "dom0's kmalloc-64 has 1000 more objects"),
         ({"more": "(XEN) grant-table for remote d4 (v1)"}, "domain 4 lingers"),
         (

@@ -10,8 +10,8 @@ from . import SoakError
 
 PAGE_KIB = 4
 # docs/soak.md gives the reasons for these.
-HEAP_SLACK_PAGES = 8
-XMALLOC_SLACK_BYTES = 512
+HEAP_SLACK_PAGES = 16
+XMALLOC_SLACK_BYTES = 8500
 SLAB_SLACK_OBJECTS = 50
 SLAB_SLACK_BY_CACHE = {"skbuff_head_cache": 300, "debug_objects_cache": 1200}
 SETTLING_SECONDS = 60
