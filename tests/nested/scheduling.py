@@ -17,7 +17,6 @@ with_credit_in_full = pytest.mark.parametrize(
     ],
     indirect=True,
 )
-HPTOOL = "/usr/lib/xen-4.17/bin/xen-hptool"
 LLC_CPUS = ("0-1", "2-3")
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from scheduling import HPTOOL, LLC_CPUS, with_credit_in_full
-from xenio_lab import loads
+from scheduling import LLC_CPUS, with_credit_in_full
+from xenio_lab import hotplug, loads
 
 pytestmark = with_credit_in_full
 
@@ -57,29 +57,23 @@ def test_weights_and_caps(host, web, scheduler):
 @pytest.mark.parametrize("other", ["credit", "credit2", "null"])
 def test_cpupools(host, web, scheduler, other):
     scheduler.pin(host, "all")
-    host.succeed(
-        "xl cpupool-cpu-remove Pool-0 3; "
-        f"""xl cpupool-create 'name="side"' 'sched="{other}"' 'cpus=["3"]'; """
-        "xl cpupool-migrate pv side"
-    )
+    host.succeed(f"{hotplug.make_side_pool([3], other)}; xl cpupool-migrate pv side")
     if other == "null":
         assert "neither credit nor credit2" in host.fail("xenio set steal=on --domain pv")
         assert scheduler.vcpus("pv")[0]["home"] is None
     else:
         scheduler.wait_until_paired(web, llc=1)
     assert cpus_seen(scheduler, "pv") == {3} and 3 not in cpus_seen(scheduler, "dom0")
-    host.succeed(
-        "xl cpupool-migrate pv Pool-0; xl cpupool-destroy side; xl cpupool-cpu-add Pool-0 3"
-    )
+    host.succeed(f"xl cpupool-migrate pv Pool-0; {hotplug.end_side_pool([3])}")
 
 
 def test_the_home_llc_goes_offline(host, web, scheduler):
     scheduler.pin(web, "all", soft=LLC_CPUS[1])
     scheduler.wait_until_paired(web, llc=1)
-    host.succeed(f"{HPTOOL} cpu-offline 2; {HPTOOL} cpu-offline 3")
+    host.succeed(hotplug.offline([2, 3]))
     assert host.status()["llcs"] == [[0, 1], []]
     scheduler.wait_until_paired(web, llc=0)
-    host.succeed(f"{HPTOOL} cpu-online 3; {HPTOOL} cpu-online 2")
+    host.succeed(hotplug.online([3, 2]))
     assert host.status()["llcs"] == [[0, 1], [2, 3]]
     scheduler.wait_until_paired(web, llc=1)
 

@@ -4,7 +4,7 @@ import pytest
 
 from raw import call
 from scheduling import CREDIT, LLC_CPUS, with_credit_in_full
-from xenio_lab import loads, xentrace
+from xenio_lab import hotplug, loads, xentrace
 
 SWITCHES = 0x2800A  # Xen's trace event for a context switch
 
@@ -38,16 +38,10 @@ def test_rows_follow_pinning_pausing_and_a_move_between_pools(host, guest, sched
         assert check_agreement(host, domid) == [(2, False)]
         scheduler.pin(web, 1)
         assert check_agreement(host, domid) == [(1, False)]
-        host.succeed(
-            "xl cpupool-cpu-remove Pool-0 3; "
-            """xl cpupool-create 'name="side"' 'sched="null"' 'cpus=["3"]'; """
-            "xl cpupool-migrate pv side; xl unpause pv"
-        )
+        host.succeed(hotplug.make_side_pool([3], "null"))
+        host.succeed("xl cpupool-migrate pv side; xl unpause pv")
         assert check_agreement(host, domid) == [(3, True)]
-        host.succeed(
-            "xl cpupool-migrate pv Pool-0; xl cpupool-destroy side; xl cpupool-cpu-add Pool-0 3; "
-            "xl pause pv"
-        )
+        host.succeed(f"xl cpupool-migrate pv Pool-0; {hotplug.end_side_pool([3])}; xl pause pv")
         check_agreement(host, domid)
         scheduler.restore()
 

@@ -2,6 +2,7 @@
 
 from raw import call
 from scheduling import with_credit_in_full
+from xenio_lab import hotplug
 from xenio_soak import holdings
 
 TIMER_HEAP_BYTES = 144  # a CPU allocates one when it first sets a timer
@@ -13,11 +14,7 @@ def _used(host):
 
 @with_credit_in_full
 def test_a_domain_that_changes_cpupool_and_dies_leaves_no_objects(host, scheduler):
-    scheduler.change(
-        "xl cpupool-cpu-remove Pool-0 3; "
-        f"""xl cpupool-create 'name="side"' 'sched="{host.options.sched}"' 'cpus="3"'""",
-        "xl cpupool-destroy side; xl cpupool-cpu-add Pool-0 3",
-    )
+    scheduler.change(hotplug.make_side_pool([3], host.options.sched), hotplug.end_side_pool([3]))
     before = _used(host)
     domids = call(host, "create", 8, 5).split()
     assert _used(host) > before

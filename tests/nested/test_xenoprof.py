@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from profiling import FILE, RECORD, copy_kallsyms, interrupt, record, recording, symbols
-from scheduling import HPTOOL
 from xenio_build import linux
+from xenio_lab import hotplug
 from xenoprof import symbolfile
 
 READ_RANDOM = "echo reading; dd if=/dev/urandom of=/dev/null bs=1M"
@@ -118,8 +118,8 @@ def test_a_stalled_recorder_counts_what_it_lost(host, guest):
 def test_cpus_come_and_go_meanwhile(host):
     with recording(host) as (job, pid):
         for _ in range(3):
-            host.succeed("; ".join(f"{HPTOOL} cpu-offline {cpu}" for cpu in (3, 1, 2)))
-            host.succeed("; ".join(f"{HPTOOL} cpu-online {cpu}" for cpu in (1, 2, 3)))
+            host.succeed(hotplug.offline([3, 1, 2]))
+            host.succeed(hotplug.online([1, 2, 3]))
         before = host.status()["counters"]["prof_due"]
         host.succeed("sleep 5")
         assert host.status()["counters"]["prof_due"] - before > 3.5 * 5000

@@ -17,10 +17,10 @@ from xenio_agent.switch import spawn
 from xenio_build.config import BUILD
 from xenio_build.steps import say
 from xenio_frontend.vif import Vif
-from xenio_lab import Guest, Host, LabError, Options
+from xenio_lab import Guest, Host, LabError, Options, hotplug
 
 from . import SoakError, holdings, vcpus
-from .actions import ACTIONS, bridge, placement, settings
+from .actions import ACTIONS, bridge, settings
 from .ledger import Ledger
 from .plan import LANES, plan
 from .report import Entry, Report
@@ -45,8 +45,8 @@ def _warm_up(host: Host) -> None:
         bridge.keep_hooks(),
         *(f"{each.add}; {each.remove}" for each in filters),
         settings.record(100, 1),
-        placement.hotplug("offline", [3]),
-        placement.hotplug("online", [3]),
+        hotplug.offline([3]),
+        hotplug.online([3]),
     ]
     host.succeed("; ".join(commands), 300)
 

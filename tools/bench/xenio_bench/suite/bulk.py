@@ -3,7 +3,7 @@
 from xenio_lab import Guest, Machine
 
 from .. import web
-from ..workloads import PINGS, TCP_FRAME_BYTES, flood_ping, received, start_tcp
+from ..workloads import PINGS, TCP_FRAME_BYTES, flood_ping, received, tcp_in
 from .stage import Delivery, Stage
 
 TCP_BYTES = 60 << 20
@@ -37,9 +37,8 @@ def streams(stage: Stage) -> Delivery:
     # For a time, not an amount, so that no stream ends early and thins the crowd.
     extent = f"-t {stage.scaled(STREAM_SECONDS)}"
     with stage.window():
-        jobs = [start_tcp(stage.host, guest, extent) for guest in stage.guests]
-        total = sum(received(job)["bytes"] for job in jobs)
-    return Delivery(total / TCP_FRAME_BYTES, {})
+        frames = tcp_in(stage.host, stage.guests, extent)
+    return Delivery(frames, {})
 
 
 def ping(stage: Stage) -> Delivery:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from xenio_lab import hotplug
+
 from .. import SoakError, vcpus
 from ..scene import SLOW_SECONDS, Scene, domain
-
-HPTOOL = "/usr/lib/xen-4.17/bin/xen-hptool"
 
 
 def _everyone_runs(scene: Scene) -> None:
@@ -30,24 +30,16 @@ def pause(scene: Scene, seconds: int) -> None:
         _for_a_while(scene, "xl pause steady", seconds, "xl unpause steady")
 
 
-def hotplug(state: str, cpus: Sequence[int]) -> str:
-    return "; ".join(f"{HPTOOL} cpu-{state} {cpu}" for cpu in cpus)
-
-
 def offline(scene: Scene, cpus: Sequence[int], seconds: int) -> None:
-    _for_a_while(scene, hotplug("offline", cpus), seconds, hotplug("online", cpus))
+    _for_a_while(scene, hotplug.offline(cpus), seconds, hotplug.online(cpus))
 
 
 def cpupool(scene: Scene, cpus: Sequence[int], sched: str, seconds: int) -> None:
-    listed = ",".join(map(str, cpus))
     _for_a_while(
         scene,
-        f"xl cpupool-cpu-remove Pool-0 {listed}; "
-        f"""xl cpupool-create 'name="side"' 'sched="{sched}"' 'cpus="{listed}"'; """
-        "xl cpupool-migrate steady side",
+        f"{hotplug.make_side_pool(cpus, sched)}; xl cpupool-migrate steady side",
         seconds,
-        "xl cpupool-migrate steady Pool-0; xl cpupool-destroy side; "
-        f"xl cpupool-cpu-add Pool-0 {listed}",
+        f"xl cpupool-migrate steady Pool-0; {hotplug.end_side_pool(cpus)}",
     )
     # xl passes over a CPU that Xen would not move, and still succeeds.
     pools = scene.host.succeed("xl cpupool-list").splitlines()[1:]
