@@ -19,7 +19,7 @@ from xenio_bench.suite.results import load
 from xenio_bench.suite.run import fill, open_results
 from xenio_bench.suite.samples import Cell, Ratio, compare
 from xenio_bench.suite.traffic import WORKLOADS
-from xenio_lab import LabError
+from xenio_lab import LabError, Options, loads
 
 DEFAULT = Choice([row.name for row in rows.DEFAULT])
 SMALL = Choice(["datapath"], ["credit"], ["ping"], repeats=2)
@@ -80,6 +80,12 @@ def test_boots_make_each_missing_run_once_on_a_host_that_suits_it(seed):
         order = [list(CONTENDERS).index(run.contender) for run in boot]
         assert order == sorted(order) and all(run.workload in WORKLOADS for run in boot)
         assert len(set(order)) == 1 or all(CONTENDERS[run.contender].shares_boots for run in boot)
+
+
+def test_no_tuning_follows_one_that_it_cannot_undo():
+    tunings = [each.switch for each in CONTENDERS.values() if each.stock and each.switch]
+    confined = [loads.confine_io(1) in tuning(Options()) for tuning in tunings]
+    assert confined == sorted(confined) and len(set(confined)) == 2
 
 
 def test_a_lost_request_is_the_slowest():

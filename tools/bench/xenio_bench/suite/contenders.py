@@ -49,7 +49,8 @@ def _without(feature: str) -> Contender:
     return Contender(False, lambda _: f"xenio set {feature}=off", f"xenio set {feature}={default}")
 
 
-# In a boot they run in this order, so those that change nothing come first.
+# In a boot they run in this order, so those that change nothing come first,
+# and tunings that cannot be undone come after those that can.
 CONTENDERS = {
     "stock": Contender(stock=True),
     **{
