@@ -103,3 +103,10 @@ def test_a_failure_keeps_the_seed_the_actions_and_the_consoles(tmp_path):
     assert first == "make soak SEED=9 MINUTES=2 SCHED=credit KERNEL=6.12: FAILED"
     assert (doing, cause) == (f"Under way: {under_way.action}", "a stall")
     assert (kept / "console.log").read_text() == "Oops"
+
+
+def test_a_late_lane_finishes_its_first_round_and_begins_no_more():
+    actions = plan(9, 600)
+    assert all(action.may_begin(599, 600) for action in actions)
+    late = [action for action in actions if action.may_begin(600, 600)]
+    assert sorted(action.kind for action in late) == sorted(KINDS)

@@ -50,6 +50,10 @@ class Action:
     kind: str
     details: Details
 
+    def may_begin(self, now: float, length: float) -> bool:
+        """A lane that has fallen behind stops with the others, once it has done its first round."""
+        return now < length or self.at < ROUND_SECONDS
+
     def __str__(self) -> str:
         return " ".join([self.kind, *(f"{key}={value}" for key, value in self.details.items())])
 

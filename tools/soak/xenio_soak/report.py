@@ -96,7 +96,8 @@ class Report:
             return [f"  {number:>15,}  {name}" for name, number in numbers.items()]
 
         lines = [f"{self.command}: {'FAILED' if self.failure else 'passed'}"]
-        lines += [f"{sum(self.counts.values()):,} actions in {self.seconds:.0f} s"]
+        done = sum(self.counts.values())
+        lines += [f"{done:,} of {len(self.entries):,} actions in {self.seconds:.0f} s"]
         lines += listed(self.counts)
         lines += [f"{sum(self.verified.values()):,} bytes verified", *listed(self.verified)]
         if self.evidence:

@@ -76,6 +76,8 @@ def _perform(scene: Scene, report: Report, entries: Sequence[Entry], stop: threa
         action = entry.action
         if stop.wait(max(0, action.at - report.now())):
             return
+        if not action.may_begin(report.now(), 60 * report.minutes):
+            return
         entry.began = report.now()
         report.note(f"{action.lane:<9}  {action}")
         try:
