@@ -46,7 +46,9 @@ def test_packets_follow_the_guest_unless_the_map_is_frozen(host, guest):
     # Without DCA they all come from memory. dom0's look at the headers fetches the first few.
     read = live.events("none", access=Access.NIC_READ)
     assert read.misses + read.prefetched > 0.8 * lines
-    assert live.events("none", "user_copy").remote > frames / 4
+    # The guest finds them in dom0's cache. How many it prefetches depends on the size of a batch.
+    user = live.events("none", "user_copy")
+    assert user.remote + user.prefetched > lines / 2
     host.succeed("xl vcpu-pin 0 all all; xl vcpu-pin web 0 all")
 
 
