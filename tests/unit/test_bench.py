@@ -47,10 +47,18 @@ def bench(choice, directory, measure=measurer, given=None):
     return path
 
 
-def test_each_contender_goes_first_in_turn():
+def test_each_side_of_a_pair_goes_first_in_turn():
     assert alternate(5) == [0, 1, 1, 0, 0, 1, 1, 0, 0, 1]
+
+
+def test_the_hypervisors_take_turns_and_share_out_the_repeats():
     one_host = boots(Choice(["datapath"], ["credit"]))
-    assert [boot[0].contender for boot in one_host] == ["stock", "xenio"] * 3
+    assert [(boot[0].contender, {run.repeat for run in boot}) for boot in one_host] == [
+        ("stock", {0, 1, 2}),
+        ("xenio", {0, 1, 2}),
+        ("stock", {3, 4}),
+        ("xenio", {3, 4}),
+    ]
 
 
 def test_the_interval_is_of_paired_ratios():

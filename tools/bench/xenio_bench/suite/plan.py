@@ -1,11 +1,8 @@
 """From a choice of rows to the runs that they need, boot by boot."""
 
-import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
-
-from xenio.paired import alternate
 
 from .contenders import CONTENDERS
 from .rows import RIGS, ROWS, Row
@@ -51,13 +48,12 @@ class Choice:
         return list(dict.fromkeys(every))
 
 
-def _turns(alternating: bool, repeats: int) -> Iterator[tuple[bool, list[int]]]:
+def _turns(alternating: bool, repeats: int) -> Iterator[tuple[bool, range]]:
     """For each boot, whether it is of stock Xen, and the repeats that it makes."""
-    order = [(not side, number // 2) for number, side in enumerate(alternate(repeats))]
-    if not alternating:
-        order.sort(key=lambda turn: not turn[0])
-    for stock, turns in itertools.groupby(order, lambda turn: turn[0]):
-        yield stock, [repeat for _, repeat in turns]
+    first = (repeats + 1) // 2 if alternating else repeats
+    for its in (range(first), range(first, repeats)):
+        yield True, its
+        yield False, its
 
 
 def _boots_of_one_host(runs: Sequence[Run], repeats: int) -> Iterator[Boot]:
