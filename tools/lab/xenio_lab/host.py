@@ -22,6 +22,7 @@ from .metering import HostMeter, MeterService, make_meter
 from .options import Options
 
 T = TypeVar("T")
+GUESTS_AT_ONCE = 4  # their hotplug scripts share a lock, and libxl gives each only 40 s
 GUEST_SECONDS = 600  # beyond lab-guest's own deadlines
 FIRST_GUEST = 10
 
@@ -117,11 +118,14 @@ class Host(Machine):
         return guest
 
     def guests(self, names: Sequence[str], *lines: str) -> list[Guest]:
-        """Start several at once, which is quicker."""
-        starting = [self._create(name, lines, None) for name in names]
-        for _, job in starting:
-            job.succeed(GUEST_SECONDS)
-        return [guest for guest, _ in starting]
+        """Start them a few at once, which is quicker."""
+        guests = []
+        for first in range(0, len(names), GUESTS_AT_ONCE):
+            batch = names[first : first + GUESTS_AT_ONCE]
+            for guest, job in [self._create(name, lines, None) for name in batch]:
+                job.succeed(GUEST_SECONDS)
+                guests.append(guest)
+        return guests
 
     def status(self) -> dict[str, Any]:
         """What `xenio status --json` says."""
