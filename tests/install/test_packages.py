@@ -117,6 +117,7 @@ def test_the_modules_take_the_place_of_debians_in_the_initramfs_too(system):
     assert "xenio_mode" in system.succeed("modinfo -k $(ls /lib/modules) -F parm bridge")
 
 
+@pytest.mark.full
 def test_modules_that_secure_boot_would_reject_step_aside(system):
     system.write(SECURE_BOOT, r"\06\0\0\0\01")
     said = system.succeed(RECONFIGURE)

@@ -4,6 +4,7 @@ import pytest
 
 from xenio_bench.suite import measure, rows
 from xenio_bench.suite.plan import Run
+from xenio_bench.suite.stage import Stage
 
 SIZE = 1 / 16
 
@@ -20,8 +21,9 @@ def workloads_on(rig):
     )
 
 
-def test_a_ping_is_counted_in_every_way(lab):
-    ping = figures_of(lab, "counted", "tuned", ["ping"])["ping"]
+@pytest.mark.parametrize("host", [{"meter": True}], indirect=True)
+def test_a_ping_is_counted_in_every_way(host, guest):
+    ping = measure.measure(Stage(host, [guest("pv")], SIZE), "ping")
     assert ping["delivered"] == 125
     assert ping["host_instructions"] == pytest.approx(
         ping["xen_instructions"] + ping["dom0_instructions"]
@@ -40,7 +42,7 @@ def test_every_workload_delivers(lab, rig):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("contender", ["netfilter", "ovs"])
+@pytest.mark.parametrize("contender", ["tuned", "netfilter", "ovs"])
 def test_a_rival_switches_frames_its_own_way(lab, contender):
     ping = figures_of(lab, "counted", contender, ["ping"])["ping"]
-    assert bool(ping["bridge_instructions"]) == (contender == "netfilter")
+    assert bool(ping["bridge_instructions"]) == (contender != "ovs")

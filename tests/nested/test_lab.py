@@ -12,6 +12,7 @@ import pytest
 LAB = Path(__file__).parents[2] / "scripts/lab"
 SMALL = ["--debug", "--llcs", "1", "--dom0-vcpus", "1"]
 DEADLINE = 900  # the first run may have everything to build
+full = pytest.mark.full
 
 
 @pytest.fixture
@@ -66,9 +67,9 @@ def test_output_status_and_files_come_back(lab_run, tmp_path):
 @pytest.mark.parametrize(
     ("script", "options", "status", "message"),
     [
-        ("sleep 1000", ["--timeout", "2"], 124, "took over 2 s"),
+        pytest.param("sleep 1000", ["--timeout", "2"], 124, "took over 2 s", marks=full),
         ("echo c >/proc/sysrq-trigger", [], 125, "Kernel panic"),
-        pytest.param("pkill -STOP python3", [], 125, "hangs", marks=pytest.mark.full),
+        pytest.param("pkill -STOP python3", [], 125, "hangs", marks=full),
     ],
     ids=["timeout", "panic", "hang"],
 )
@@ -78,9 +79,8 @@ def test_a_failure_ends_with_the_console(lab_run, script, options, status, messa
     assert run.returncode == status and message in err and "The last lines of" in err
 
 
-@pytest.mark.parametrize(
-    "how", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.full)]
-)
+@full
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run(lab_run, how):
     run = lab_run("echo ready; sleep 1000")
     assert select.select([run.stdout], [], [], DEADLINE)[0] and run.stdout.readline() == "ready\n"
