@@ -2,12 +2,12 @@
 
 import pytest
 
+from xenio_lab.loads import SLOW_TICKS
+
 PINGS = 200
 WORK = "head -c 2000000 /dev/zero | md5sum"
 # MD5 takes 64 steps, each of several instructions, for 64 bytes.
 LEAST_WORK = 4 * 2_000_000
-# Metered on a debug hypervisor, a PVH guest's timer tick can take longer than its period.
-SLOW_TICKS = 'extra="console=hvc0 loglevel=5 xen_timer_slop=50000000"'
 
 
 def in_user_space(report, owner):

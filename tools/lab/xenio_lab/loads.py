@@ -8,6 +8,8 @@ from .host import Host
 from .machine import Machine
 
 SPIN = "while :; do :; done"
+SLOW_TICKS = 'extra="console=hvc0 loglevel=5 xen_legacy_crash xen_timer_slop=50000000"'
+"""An xl.cfg line for a metered PVH guest, whose tick can take longer than its usual period."""
 
 # Sends on every channel that leads to another domain, through privcmd's raw hypercall.
 _FLOOD = """

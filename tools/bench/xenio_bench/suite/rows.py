@@ -32,7 +32,7 @@ RIGS = {
     # More busy CPUs than the build machine has cores would time its scheduler, not Xen's.
     "timed": Rig(Options(llcs=1), 3, alternating=True),
     "crowded": Rig(Options(), 4),
-    "pvh": Rig(METERED, 1, ['type="pvh"']),
+    "pvh": Rig(METERED, 1, ['type="pvh"', loads.SLOW_TICKS]),
     "numa": Rig(replace(METERED, host="numa"), 1),
     "chiplet": Rig(replace(METERED, host="chiplet"), 1),
     "four-llcs": Rig(replace(METERED, llcs=4), 1),
@@ -68,6 +68,7 @@ class Row:
 RIVALS = ("stock", "tuned", "xenio")
 INBOUND = ("tcp-in", "ping")
 LENDING = ("no-steal", "xenio")
+PLACING = ("stock", "xenio", "no-cosched")
 DEFAULT = [
     Row("datapath", "The headline workloads", "counted", HEADLINE, RIVALS, SCHEDULERS),
     Row("timed", "The headline workloads", "timed", (*HEADLINE, "busy"), RIVALS, SCHEDULERS),
@@ -109,7 +110,7 @@ FULL = [
     Row("chiplet", "The chiplet host", "chiplet", INBOUND),
     Row("four-llcs", "Four LLCs", "four-llcs", INBOUND),
     *(
-        Row("guests", f"{count} guest{'s' * (count > 1)}", f"guests-{count}", ["streams"])
+        Row("guests", f"{count} guest{'s' * (count > 1)}", f"guests-{count}", ["streams"], PLACING)
         for count in GUEST_COUNTS
     ),
     Row(
@@ -117,7 +118,7 @@ FULL = [
         "Three busy guests on two LLCs",
         "crowded",
         ["busy-stream"],
-        ("stock", "xenio", "no-cosched"),
+        PLACING,
         SCHEDULERS,
     ),
 ]
