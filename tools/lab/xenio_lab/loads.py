@@ -7,8 +7,14 @@ from shlex import quote
 from .host import Host
 from .machine import Machine
 
+
+def with_kernel_args(args: str) -> str:
+    """An xl.cfg line that adds these to the arguments that lab-guest gives a PV or PVH kernel."""
+    return f'extra="console=hvc0 loglevel=5 xen_legacy_crash {args}"'
+
+
 SPIN = "while :; do :; done"
-SLOW_TICKS = 'extra="console=hvc0 loglevel=5 xen_legacy_crash xen_timer_slop=50000000"'
+SLOW_TICKS = with_kernel_args("xen_timer_slop=50000000")
 """An xl.cfg line for a metered PVH guest, whose tick can take longer than its usual period."""
 
 # Sends on every channel that leads to another domain, through privcmd's raw hypercall.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from xenio_frontend.vif import Vif
 from xenio_lab import Guest, Host
+from xenio_lab.loads import with_kernel_args
 
 from .ledger import Flow
 from .streams import Streams
@@ -13,7 +14,7 @@ BRIDGE = "xenbr0"
 NOMAD_VCPUS = 2
 # A vCPU that shares an emulated CPU can otherwise spend all its turns on timer ticks.
 TIMER_SLOP = "xen_timer_slop=10000000"
-GUEST_ARGS = f'extra="console=hvc0 loglevel=5 xen_legacy_crash {TIMER_SLOP}"'
+GUEST_ARGS = with_kernel_args(TIMER_SLOP)
 SLOW_SECONDS = 600
 """For a long run of commands, or one that moves or fills a whole domain's memory."""
 
