@@ -81,6 +81,21 @@ class TestOneStream:
             assert [(v["io"], v["llc"]) for v in scheduler.vcpus("pv")] == [(True, 1)]
             assert {v["llc"] for v in scheduler.vcpus("dom0")} == {0}
 
+    def test_a_saturated_host_takes_a_small_home_back(self, host, guest, scheduler):
+        web, neighbour = guest("pv"), guest("second")
+        with host.outside.stream_to(web, LIGHT):
+            scheduler.wait_until_paired(web)
+            before = scheduler.counters()
+            # Twice in dom0, for its two vCPUs.
+            with loads.spinning(host, [host, host, web, neighbour]):
+                scheduler.wait_for("periods_saturated", before)
+                host.wait_until(lambda: all(v["home"] is None for v in scheduler.all_vcpus()))
+                assert scheduler.vcpus("pv")[0]["io"]
+            scheduler.wait_until_paired(web)
+            with scheduler.counting() as risen:
+                scheduler.wait_for("periods", scheduler.counters())
+            assert not risen["periods_saturated"]
+
     def test_one_domain_can_be_left_alone(self, host, guest, scheduler):
         web = guest("pv")
         with host.outside.stream_to(web, LIGHT):

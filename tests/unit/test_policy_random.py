@@ -39,7 +39,8 @@ def test_rules_hold_while_domains_and_affinities_change(name: str, seed: int, fi
             pairs += host.run(workload.random.choice([30, 300, 2500])).pairs
             for _ in range(1 + domains // 20):
                 workload.disturb()
-        assert (pairs > 0) == (name != "one LLC")
+        # The second is always saturated, and its LLCs are too small for a home then.
+        assert (pairs == 0) == (name == "one LLC" or (name == "two cores" and fill >= 1))
 
         host.stop()
         outcome = host.run(LET_GO)

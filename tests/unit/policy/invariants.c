@@ -75,12 +75,13 @@ static void check_dwell(const struct xenio_node *node)
 
 /*
  * Those at home in an LLC may load it to 115% of its cores. If they are one
- * frontend's path, and it has several cores, the limit is 1.5 cores more.
+ * frontend's path, and it has several cores, the limit is 1.5 cores more. On a
+ * saturated host they must be fewer than its cores.
  */
 static void check_capacity(void)
 {
     uint64_t load[XENIO_PLAN_LLCS] = {};
-    unsigned int frontends[XENIO_PLAN_LLCS] = {};
+    unsigned int frontends[XENIO_PLAN_LLCS] = {}, vcpus[XENIO_PLAN_LLCS] = {};
     const struct xenio_node *node;
 
     for_each_xenio_node ( node, &host.plan )
@@ -88,6 +89,7 @@ static void check_capacity(void)
         {
             load[node->home] += node->load;
             frontends[node->home] += node->frontend;
+            vcpus[node->home]++;
         }
 
     for_each_xenio_node ( node, &host.plan )
@@ -101,6 +103,8 @@ static void check_capacity(void)
             REQUIRE(node, frontends[node->home], "a home has a frontend");
             REQUIRE(node, load[node->home] <= percent * (XENIO_ONE_CPU / 100),
                     "an LLC is not overfilled");
+            REQUIRE(node, !host.plan.saturated || vcpus[node->home] < cores,
+                    "on a saturated host, a home has a core for each vCPU");
         }
 }
 

@@ -109,6 +109,7 @@ unsigned int run_workload(void)
 
     /* No CPU idles while a vCPU waits, so only the host as a whole runs short. */
     granted = min(1.0, (double)host.cpus * XENIO_ONE_CPU / demand);
+    host.plan.idle = max(0.0, (double)host.cpus * XENIO_ONE_CPU - demand);
     for_each_domain ( d, id )
         for_each_vcpu ( v, d )
             v->node.ran = v->demand * granted;

@@ -5,6 +5,7 @@ obj-y += map.o
 obj-y += params.o
 obj-y += physdev.o
 obj-y += planner.o
+obj-y += policy-capacity.o
 obj-y += policy-group.o
 obj-y += policy-lend.o
 obj-y += policy-place.o

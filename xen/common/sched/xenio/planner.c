@@ -81,6 +81,27 @@ static unsigned int load_since(s_time_t *seen, s_time_t total, s_time_t elapsed)
     return spent / DIV_ROUND_UP(elapsed, 1000) * (XENIO_ONE_CPU / 1000);
 }
 
+/* A CPU that was not usable last time counts with its average since it was. */
+static void sample_idle_time(s_time_t now)
+{
+    static struct {
+        s_time_t sampled, idle;
+    } seen[NR_CPUS];
+    unsigned int cpu;
+
+    plan.idle = 0;
+    for_each_cpu ( cpu, &usable )
+    {
+        s_time_t running, runnable;
+
+        xenio_runstate_times(idle_vcpu[cpu], now, &running, &runnable);
+        plan.idle = min(XENIO_ONE_CPU, plan.idle +
+                        load_since(&seen[cpu].idle, running,
+                                   max(now - seen[cpu].sampled, (s_time_t)1)));
+        seen[cpu].sampled = now;
+    }
+}
+
 static uint64_t allowed_llcs(const struct vcpu *v)
 {
     uint64_t allowed = 0;
@@ -271,6 +292,7 @@ static void plan_period(s_time_t now)
     }
     *tail = NULL;
     count_cores();
+    sample_idle_time(now);
 
     for_each_xenio_node ( node, &plan )
         sample_links(vcpu_of(node));
@@ -285,6 +307,7 @@ static void plan_period(s_time_t now)
         ACCESS_ONCE(xenio_confining) = confining;
     ACCESS_ONCE(xenio_counters[XENIO_COUNT_pairs]) = plan.pairs;
     xenio_count(XENIO_COUNT_periods, 1);
+    xenio_count(XENIO_COUNT_periods_saturated, plan.saturated);
 
     for_each_xenio_node ( node, &plan )
         apply_node(node, &moves);

@@ -19,25 +19,6 @@
 #define RANKS           48
 #define CALM_MS         (4 * (XENIO_DWELL_MS << XENIO_MAX_STRIKES))
 
-uint64_t xenio_capacity(unsigned int cores, bool incumbent)
-{
-    return (uint64_t)cores * (XENIO_ONE_CPU / 100) * (incumbent ? 115 : 90);
-}
-
-bool xenio_fits_alone(const struct xenio_group *group, unsigned int cores,
-                      bool incumbent)
-{
-    /*
-     * The vCPUs on one frontend's path largely take turns, and their loads
-     * include the cost of being apart. They get the benefit of one more core.
-     */
-    if ( group->frontends <= 1 && cores > 1 )
-        return group->load <= (uint64_t)(cores + 1) * XENIO_ONE_CPU +
-                              (incumbent ? XENIO_ONE_CPU / 2 : 0);
-
-    return group->load <= xenio_capacity(cores, incumbent);
-}
-
 void xenio_refuse(const struct xenio_plan *plan, struct xenio_link *link,
                   enum xenio_refusal why)
 {
@@ -65,7 +46,7 @@ static bool fits(const struct xenio_plan *plan, const struct xenio_group *group,
         if ( group->reachable & xenio_llc_bit(llc) )
             cores = max(cores, plan->cores[llc]);
 
-    return xenio_fits_alone(group, cores, incumbent);
+    return xenio_fits_alone(plan, group, cores, incumbent);
 }
 
 static enum xenio_refusal join(const struct xenio_plan *plan,
@@ -117,7 +98,7 @@ static enum xenio_refusal join(const struct xenio_plan *plan,
 }
 
 /* Start every node in a group of its own. */
-static void separate(const struct xenio_plan *plan)
+static void separate(const struct xenio_plan *plan, bool relieved)
 {
     struct xenio_node *node;
     bool changed = false;
@@ -142,6 +123,9 @@ static void separate(const struct xenio_plan *plan)
         }
         if ( changed && !(node->allowed & xenio_llc_bit(node->home)) )
             node->home = XENIO_NO_LLC;
+        /* Or a guest could keep others homeless with rare bursts of work. */
+        if ( relieved && node->home == XENIO_NO_LLC )
+            node->strikes = min(node->strikes, 1U);
         if ( node->strikes &&
              node->settled_ms < (XENIO_DWELL_MS << (node->strikes - 1)) )
             reachable &= xenio_llc_bit(node->home);
@@ -150,7 +134,7 @@ static void separate(const struct xenio_plan *plan)
         node->peer = node->member = NULL;
         node->followers = 0;
         node->group = (struct xenio_group){
-            .load = node->load,
+            .load = xenio_claim(plan, node),
             .allowed = node->allowed,
             .reachable = reachable,
             .size = 1,
@@ -172,7 +156,7 @@ void xenio_form_groups(struct xenio_plan *plan)
     struct xenio_node *node;
     unsigned int rank;
 
-    separate(plan);
+    separate(plan, xenio_gauge_saturation(plan));
 
     for_each_xenio_node ( node, plan )
         for_each_xenio_link ( link, node )

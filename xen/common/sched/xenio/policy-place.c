@@ -30,10 +30,10 @@ static bool has_room(const struct xenio_plan *plan, const uint64_t *taken,
         return false;
 
     if ( !taken[llc] )
-        return xenio_fits_alone(group, plan->cores[llc], true);
+        return xenio_fits_alone(plan, group, plan->cores[llc], true);
 
     return taken[llc] + group->load <=
-           xenio_capacity(plan->cores[llc], incumbent);
+           xenio_capacity(plan, plan->cores[llc], incumbent);
 }
 
 static unsigned int present_home(const struct xenio_node *root)
@@ -95,7 +95,7 @@ static void take(uint64_t *taken, struct xenio_group *group, unsigned int llc)
 {
     group->home = llc;
     if ( llc != XENIO_NO_LLC )
-        taken[llc] += group->load + 1;
+        taken[llc] += max_t(uint64_t, group->load, 1);
 }
 
 static void settle(struct xenio_plan *plan, struct xenio_node *node)

@@ -28,16 +28,6 @@ void xenio_node_init(struct xenio_node *node)
     *node = (struct xenio_node){ .home = XENIO_NO_LLC };
 }
 
-/* Move 1 / 2^shift of the way to a sample. In the end it gets all the way. */
-static unsigned int average(unsigned int old, unsigned int sample,
-                            unsigned int shift)
-{
-    if ( sample > old )
-        return old + DIV_ROUND_UP(sample - old, 1U << shift);
-
-    return old - DIV_ROUND_UP(old - sample, 1U << shift);
-}
-
 /*
  * Quick to rise and slow to fall, so that it is steady under bursts. It holds
  * while I/O is paused, or rivals would win a place in one gap, and lose it in
@@ -46,9 +36,9 @@ static unsigned int average(unsigned int old, unsigned int sample,
 static unsigned int envelope(unsigned int old, unsigned int sample, bool paused)
 {
     if ( sample > old )
-        return average(old, sample, 3);
+        return xenio_average(old, sample, 3);
 
-    return paused ? old : average(old, sample, 6);
+    return paused ? old : xenio_average(old, sample, 6);
 }
 
 static unsigned int rate_of(const struct xenio_plan *plan, unsigned int signals)
@@ -91,7 +81,7 @@ static void update_link(const struct xenio_plan *plan, struct xenio_link *link)
     const struct xenio_node *sender = link->sender;
     unsigned int share = 0;
 
-    link->rate = average(link->rate, rate_of(plan, link->signals), 2);
+    link->rate = xenio_average(link->rate, rate_of(plan, link->signals), 2);
     link->surplus = surplus_of(plan, link);
     if ( link->rate )
         share = (uint64_t)sender->busy * link->rate /
@@ -180,10 +170,10 @@ void xenio_recognise(struct xenio_plan *plan)
 
     for_each_xenio_node ( node, plan )
     {
-        node->busy = average(node->busy, node->ran, 2);
+        node->busy = xenio_average(node->busy, node->ran, 2);
         node->load = envelope(node->load, node->ran, node->io && !node->active);
-        node->sent_rate = average(node->sent_rate, rate_of(plan, node->sent),
-                                  2);
+        node->sent_rate = xenio_average(node->sent_rate,
+                                        rate_of(plan, node->sent), 2);
         node->io = node->active = node->frontend = node->backend = false;
     }
 

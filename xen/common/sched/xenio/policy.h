@@ -11,6 +11,7 @@
 #ifndef __XENIO_POLICY_H__
 #define __XENIO_POLICY_H__
 
+#include <xen/lib.h>
 #include <xen/types.h>
 
 #define XENIO_PERIOD_MS     30
@@ -115,11 +116,17 @@ struct xenio_plan {
     unsigned int followers;     /* the most that one anchor may have */
     unsigned int nr_llcs;
     unsigned int cores[XENIO_PLAN_LLCS];
+    unsigned int idle;          /* of those cores' CPUs, in this period */
 
     /* Results. */
+    bool saturated;             /* they have had no time to spare of late */
     unsigned int pairs;         /* frontends that share an anchor's home */
     /* Called when a link meets a refusal other than its last one. */
     void (*refused)(const struct xenio_link *link);
+
+    /* Memory. */
+    unsigned int shortage;      /* how far `idle` is below a CPU, averaged */
+    unsigned int relief_ms;     /* with time to spare, while `saturated` */
 };
 
 static inline uint64_t xenio_llc_bit(unsigned int llc)
@@ -130,6 +137,16 @@ static inline uint64_t xenio_llc_bit(unsigned int llc)
 static inline bool xenio_crosses_domains(const struct xenio_link *link)
 {
     return link->sender->domid != link->target->domid;
+}
+
+/* Move 1 / 2^shift of the way to a sample. In the end it gets all the way. */
+static inline unsigned int xenio_average(unsigned int old, unsigned int sample,
+                                         unsigned int shift)
+{
+    if ( sample > old )
+        return old + DIV_ROUND_UP(sample - old, 1U << shift);
+
+    return old - DIV_ROUND_UP(old - sample, 1U << shift);
 }
 
 #define for_each_xenio_node(node, plan) \
@@ -150,9 +167,14 @@ void xenio_recognise(struct xenio_plan *plan);
 void xenio_form_groups(struct xenio_plan *plan);
 void xenio_place_groups(struct xenio_plan *plan);
 
-/* Shared by the last two. */
-uint64_t xenio_capacity(unsigned int cores, bool incumbent);
-bool xenio_fits_alone(const struct xenio_group *group, unsigned int cores,
+/* For the use of the last two. */
+bool xenio_gauge_saturation(struct xenio_plan *plan);
+unsigned int xenio_claim(const struct xenio_plan *plan,
+                         const struct xenio_node *node);
+uint64_t xenio_capacity(const struct xenio_plan *plan, unsigned int cores,
+                        bool incumbent);
+bool xenio_fits_alone(const struct xenio_plan *plan,
+                      const struct xenio_group *group, unsigned int cores,
                       bool incumbent);
 void xenio_refuse(const struct xenio_plan *plan, struct xenio_link *link,
                   enum xenio_refusal why);

@@ -27,6 +27,7 @@ struct xenio_shortcuts xenio_shortcuts[NR_CPUS];
 static const char *const counter_names[XENIO_NR_COUNTERS] = {
     [XENIO_COUNT_pairs] = "pairs",
     [XENIO_COUNT_periods] = "periods",
+    [XENIO_COUNT_periods_saturated] = "periods_saturated",
     [XENIO_COUNT_homes] = "homes",
     [XENIO_COUNT_moves] = "moves",
     [XENIO_COUNT_trades] = "trades",

@@ -204,6 +204,7 @@ void csched_keep_solvent(const struct vcpu *v);
 enum xenio_counter {
     XENIO_COUNT_pairs,          /* now; the rest are totals */
     XENIO_COUNT_periods,
+    XENIO_COUNT_periods_saturated,
     XENIO_COUNT_homes,
     XENIO_COUNT_moves,
     XENIO_COUNT_trades,
