@@ -15,7 +15,7 @@
 /* In idle time. The gap is for noise, and for what homes do to it. */
 #define SATURATED_BELOW (XENIO_ONE_CPU / 4)
 #define RELIEVED_ABOVE  (XENIO_ONE_CPU / 2)
-/* Relief must outlast the gaps in bursty traffic, or homes would bounce. */
+/* Unbroken, and longer than gaps in bursty traffic, or homes would bounce. */
 #define RELIEF_MS       XENIO_EXPIRY_MS
 
 /* Returns whether saturation has just ended. */
@@ -23,12 +23,12 @@ bool xenio_gauge_saturation(struct xenio_plan *plan)
 {
     unsigned int llc, llcs = 0, shortage, spare;
 
+    /* Between spells of traffic, the last reading stands. */
+    if ( !plan->nodes )
+        return false;
+
     for ( llc = 0; llc < plan->nr_llcs; llc++ )
         llcs += !!plan->cores[llc];
-
-    /* Between spells of traffic, the last reading stands. */
-    if ( !llcs )
-        return false;
 
     /* If only one LLC is in use, a home keeps no vCPU from any CPU. */
     shortage = XENIO_ONE_CPU - min(plan->idle, XENIO_ONE_CPU);

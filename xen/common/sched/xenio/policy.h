@@ -119,12 +119,12 @@ struct xenio_plan {
     unsigned int idle;          /* of those cores' CPUs, in this period */
 
     /* Results. */
-    bool saturated;             /* they have had no time to spare of late */
     unsigned int pairs;         /* frontends that share an anchor's home */
     /* Called when a link meets a refusal other than its last one. */
     void (*refused)(const struct xenio_link *link);
 
     /* Memory. */
+    bool saturated;             /* there has been no time to spare of late */
     unsigned int shortage;      /* how far `idle` is below a CPU, averaged */
     unsigned int relief_ms;     /* with time to spare, while `saturated` */
 };
