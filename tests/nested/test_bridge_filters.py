@@ -38,10 +38,11 @@ def assert_filter_stops_the_stream(bridge, port, add, remove):
 class TestFilters:
     def test_nft_rule_added_mid_stream_cuts_off_a_guest(self, host, guest):
         web = guest("pv")
+        vif = f"vif{web.domid()}.0"
+        # dom0's own router solicitations are not forwarded, but would count as leaving by the vif.
+        host.succeed(f"echo 0 | tee /proc/sys/net/ipv6/conf/{{xenbr0,{vif}}}/router_solicitations")
         with host.outside.stream_to(web, "-u -b 1M"):
-            assert_filter_stops_the_stream(
-                Bridge(host, "xenbr0"), f"vif{web.domid()}.0", *nft_drop("forward")
-            )
+            assert_filter_stops_the_stream(Bridge(host, "xenbr0"), vif, *nft_drop("forward"))
 
     def test_each_kind_of_rule_stops_a_stream_until_it_is_removed(self, net):
         with net.alice.stream_to(net.bob):
