@@ -8,7 +8,7 @@ from vifs import SWITCH, Backend, changed, echoing, exchange, on_each_kernel, sw
 
 pytestmark = on_each_kernel
 NEW_PATHS = {"tx_copied", "tx_mapped", "rx_direct"}
-OFFLOADS = "tx {0} sg {0} tso {0} gso {0}"
+OFFLOADS = "tx {0} tso {0} gso {0}"
 
 
 @contextmanager
@@ -27,9 +27,12 @@ def jumbo_frames(host, *guests):
 
 @contextmanager
 def without_offloads(host, guest):
+    """The guest keeps scatter-gather. Without it, netfront drops any packet that spans two pages,
+    and lowers its MTU, so that fragments on another queue overtake whole datagrams."""
+    ends = ((guest, "eth0", OFFLOADS), (host, Backend(host, guest).name, OFFLOADS + " sg {0}"))
     with ExitStack() as stack:
-        for machine, device in ((guest, "eth0"), (host, Backend(host, guest).name)):
-            off, on = (f"ethtool -K {device} {OFFLOADS.format(state)}" for state in ("off", "on"))
+        for machine, device, flags in ends:
+            off, on = (f"ethtool -K {device} {flags.format(state)}" for state in ("off", "on"))
             # A frontend cannot give up every one of them.
             stack.enter_context(changed(machine, f"{off} || true", on))
             assert "tcp-segmentation-offload: off" in machine.succeed(f"ethtool -k {device}")
@@ -42,7 +45,6 @@ def check_every_size(host, guest):
         with backend.counting() as risen:
             exchange(host.outside, guest)
         assert set(risen) >= NEW_PATHS
-        # Without scatter-gather netfront lowers its MTU, so that every packet is copied.
         with without_offloads(host, guest), backend.counting() as risen:
             exchange(host.outside, guest)
         assert risen["tx_copied"] and risen["rx_direct"]
