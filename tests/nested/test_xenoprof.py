@@ -108,7 +108,8 @@ def test_an_elf_file_is_known_by_its_build_id(host, guest):
 @pytest.mark.full
 def test_a_stalled_recorder_counts_what_it_lost(host, guest):
     with guest("pv").start(READ_RANDOM), recording(host, "--rate 5000") as (job, pid):
-        host.succeed(f"kill -STOP {pid}; sleep 10; kill -CONT {pid}")
+        host.succeed(f"kill -STOP {pid}; sleep 10; kill -CONT {pid}; sleep 3")
+        assert job.running, job.wait()
         interrupt(host, job, pid)
     report = json.loads(host.succeed(f"xenoprof report $OUT/{FILE} --json"))
     assert report["lost_by_domain"]["pv"] > 0

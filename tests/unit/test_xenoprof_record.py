@@ -160,6 +160,20 @@ def test_the_status_is_the_commands():
     assert (last([], interrupt=True), last(["sleep", "60"], interrupt=True)) == (0, 130)
 
 
+def test_being_stopped_and_continued_does_not_end_it():
+    # In a process of its own, since a shell takes a stopped pytest for a suspended job.
+    if not (pid := os.fork()):
+        try:
+            stall = "sleep 0.2; kill -STOP $PPID; sleep 0.6; kill -CONT $PPID; exec sleep 60"
+            with Extent(["sh", "-c", stall], None) as extent:
+                extent.begin()
+                went_on = [extent.goes_on_after(0.5) for _ in range(2)]
+            os._exit(went_on.count(True))
+        finally:
+            os._exit(255)
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 2
+
+
 def test_a_command_does_not_outlast_the_duration(tmp_path):
     assert last(["sh", "-c", f"echo $$ >{tmp_path}/pid; exec sleep 60"], seconds=1) == 0
     with pytest.raises(ProcessLookupError):

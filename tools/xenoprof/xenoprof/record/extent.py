@@ -1,5 +1,6 @@
 """How long a recording lasts: until its command ends, its time is up, or a signal comes."""
 
+import ctypes
 import os
 import signal
 import time
@@ -7,6 +8,19 @@ import time
 from .. import XenoprofError
 
 GRACE_SECONDS = 5
+SIGSET_WORDS = 16
+LIBC = ctypes.CDLL(None)
+
+
+def take_signal(signals: set[signal.Signals], seconds: float) -> int | None:
+    """One of these blocked signals, unless the time runs out or the process is stopped first.
+
+    Python's own sigtimedwait() returns uninitialised memory if a stop outlasts its timeout.
+    """
+    wanted = (ctypes.c_ulong * SIGSET_WORDS)(sum(1 << (each - 1) for each in signals))
+    timeout = (ctypes.c_long * 2)(*divmod(int(seconds * 1e9), 10**9))
+    number: int = LIBC.sigtimedwait(wanted, None, timeout)
+    return number if number > 0 else None
 
 
 class Extent:
@@ -30,7 +44,7 @@ class Extent:
 
     def __exit__(self, *_: object) -> None:
         self.end_command()
-        while signal.sigtimedwait(self._signals, 0):
+        while take_signal(self._signals, 0):
             pass
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 
@@ -62,12 +76,12 @@ class Extent:
     def goes_on_after(self, seconds: float) -> bool:
         """Wait that long, or until the end."""
         left = self._deadline - time.monotonic()
-        arrived = signal.sigtimedwait(self._signals, max(min(seconds, left), 0))
+        arrived = take_signal(self._signals, max(min(seconds, left), 0))
         if (status := self._reap()) is not None:
             self.status = status
             return False
-        if arrived and arrived.si_signo != signal.SIGCHLD:
-            self.status = 128 + arrived.si_signo if self._command else 0
+        if arrived and arrived != signal.SIGCHLD:
+            self.status = 128 + arrived if self._command else 0
             return False
         return time.monotonic() < self._deadline
 
@@ -77,4 +91,4 @@ class Extent:
             if self._child:
                 os.kill(self._child, number)
             while self._child and self._reap() is None and time.monotonic() < deadline:
-                signal.sigtimedwait({signal.SIGCHLD}, 0.1)
+                take_signal({signal.SIGCHLD}, 0.1)
