@@ -4,9 +4,7 @@ import pytest
 
 from raw import call
 from scheduling import CREDIT, LLC_CPUS, with_credit_in_full
-from xenio_lab import hotplug, loads, xentrace
-
-SWITCHES = 0x2800A  # Xen's trace event for a context switch
+from xenio_lab import hotplug, loads
 
 
 def mapped(host):
@@ -142,10 +140,9 @@ def test_keeping_it_costs_at_most_30_instructions_a_context_switch(host, guest):
     web = guest("pv")
     with host.outside.start(f"ping -q -f {web.address}"):
         host.meter.start()
-        records = xentrace.record(host, SWITCHES & ~0xFFF, 20)
+        host.succeed("sleep 20")
         report = host.meter.stop()
-    # The meter ran for longer than the trace, so this is an upper bound.
-    switches = sum(record.event == SWITCHES for record in records)
+    switches = report.calls("xen", "context_switch")
     cost = sum(
         row["instructions"]
         for row in report.to_json()["symbols"]
