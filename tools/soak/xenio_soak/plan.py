@@ -131,7 +131,7 @@ LANES: dict[str, dict[str, tuple[int, Dealer]]] = {
         "profile": (35, _choosing(rate=[30, 100, 300], seconds=BRIEFLY)),
         "filter": (25, _filters),
         "bridge-mode": (10, _choosing(mode=["off", "bypass"], seconds=BRIEFLY)),
-        "squeeze": (40, _choosing(spare_mib=[48, 64, 96], seconds=BRIEFLY)),
+        "squeeze": (40, _choosing(spare_mib=[32, 48, 80], seconds=BRIEFLY)),
     },
 }
 KINDS = [kind for kinds in LANES.values() for kind in kinds]

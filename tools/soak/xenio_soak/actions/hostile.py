@@ -31,6 +31,9 @@ while not end or time.monotonic() < end:
     else:
         time.sleep(0.05)
 """
+# The hog can take free memory below Linux's default reserve of under 4 MiB, on a stock host too.
+# The NIC's driver may then fail to refill its ring, and say so in a warning.
+KEEP_RESERVE = "echo 16384 > /proc/sys/vm/min_free_kbytes"
 RECLAIMED = "grep ^pgsteal_[kd] /proc/vmstat"
 
 
@@ -65,6 +68,7 @@ def flood(scene: Scene, seconds: int) -> None:
 
 
 def squeeze(scene: Scene, spare_mib: int, seconds: int) -> None:
+    scene.host.succeed(KEEP_RESERVE)
     hog = f"python3 -IS -c {quote(HOG)} {spare_mib} {seconds}"
     said = scene.host.succeed(f"{RECLAIMED}; {hog}; echo after; {RECLAIMED}", SLOW_SECONDS)
     before, after = (sum(map(int, re.findall(r"\d+", part))) for part in said.split("after"))
