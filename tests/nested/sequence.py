@@ -8,7 +8,7 @@ from _socket import AF_INET, SOCK_DGRAM, socket
 from time import sleep
 
 PORT = 7008
-FLOWS = 24  # so that every queue gets some
+FLOWS = 128  # so that each of two queues gets enough to count as bulk traffic
 BURST = 16
 PAUSE = 0.02
 
