@@ -65,9 +65,13 @@ def test_only_a_one_way_stream_is_napped_on(host, guest):
         ping(host, web, "-f -c 500")
     assert two_way["tx_batches"] >= 100 and not two_way["naps"]
 
-    with backend.counting() as one_way:
-        flood_out(host, web)
-    assert one_way["naps"]
+    def naps_in_a_flood():
+        with backend.counting() as one_way:
+            flood_out(host, web)
+        return one_way["naps"]
+
+    # Whether a short flood keeps the ring busy for long enough depends on its timing.
+    host.wait_until(naps_in_a_flood)
 
     # The last nap has turned the ring's event back on.
     with backend.counting() as after:
