@@ -54,6 +54,7 @@ def test_each_refusal_names_its_cause(host):
     nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups"
     assert "not root" in host.fail(f"{nobody} xenoprof record -o /tmp/x -- true")
     assert "no working performance counters" in host.fail(f"{RECORD} --source pmu -- true")
+    assert record(host, "--source auto --duration 1").samples
     assert "cannot run nonesuch: No such file" in host.fail(f"{RECORD} -- nonesuch")
 
     crowd = call(host, "create", 25, 1).split()

@@ -1,5 +1,6 @@
 """The parts of `xenoprof record` that need no Xen."""
 
+import argparse
 import errno
 import itertools
 import os
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 from xenoprof import XenoprofError
 from xenoprof.__main__ import run
 from xenoprof.profile import IDLE, RECORD, Domain, Header, Writer
+from xenoprof.record import command as record_command
 from xenoprof.record import files
 from xenoprof.record.buffers import HEADER_BYTES, Ring
 from xenoprof.record.extent import Extent
@@ -126,6 +128,24 @@ def test_each_source_is_given_its_period(cpu_type, timer, source, count, event):
         assert [ring.domid for ring in session.rings] == [0, IDLE]
         session.start(500, 3e9)
     assert (session.source, xen.counter) == (source, (0, count, 1, event, 1, 1, 1, 0))
+
+
+@pytest.mark.parametrize(
+    ("option", "source"),
+    [("", "timer"), ("--source=timer", "timer"), ("--source=pmu", "pmu"), ("--source=auto", "pmu")],
+)
+def test_working_counters_are_used_only_on_request(option, source, monkeypatch, tmp_path):
+    def header(domains, command, chosen, rate):
+        raise XenoprofError(f"the source is {chosen}")
+
+    xen = FakeXen(b"i386/arch_perfmon")
+    for library in ("Hypercalls", "ForeignMemory"):
+        monkeypatch.setattr(record_command, library, lambda: xen)
+    machine = SimpleNamespace(domains=lambda: [Domain(0, "dom0", "pv", 1)], header=header)
+    record_command.add_arguments(parser := argparse.ArgumentParser())
+    options = parser.parse_args([f"--output={tmp_path}/profile", *option.split()])
+    with pytest.raises(XenoprofError, match=f"the source is {source}"):
+        record_command._record(options, None, machine)
 
 
 def test_a_session_that_fails_unmaps_and_then_shuts_down():

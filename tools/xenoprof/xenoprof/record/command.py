@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="only this guest, beside Xen and dom0; may be repeated")  # fmt: skip
     add("--symbols", action="append", default=[], metavar="NAME=FILE",
         help="a guest's kallsyms, System.map or vmlinux; may be repeated")  # fmt: skip
-    add("--source", choices=("auto", TIMER, PMU), default="auto",
-        help="auto takes the performance counters if they work")  # fmt: skip
+    add("--source", choices=(TIMER, PMU, "auto"), default=TIMER,
+        help="default: %(default)s; pmu is untested, and auto takes it if it counts")  # fmt: skip
     add("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
 
 

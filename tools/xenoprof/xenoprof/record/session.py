@@ -44,7 +44,7 @@ EXPLANATIONS = {
     (Op.INIT, errno.EBUSY): BUSY,
     (Op.INIT, errno.ENOSYS): "Xen offers xenoprof only to a PV dom0, and only with CONFIG_XENOPROF",
     (Op.INIT, errno.EPERM): "only the control domain may profile",
-    (Op.GET_BUFFER, errno.EBUSY): "a guest is using the performance counters; add --source timer",
+    (Op.GET_BUFFER, errno.EBUSY): "a guest is using the performance counters; use --source timer",
 }
 
 
