@@ -65,6 +65,8 @@ def test_ab_measures_what_the_switches_do(host, guest):
     with host.outside.stream_to(web, LIGHT):
         result = json.loads(host.succeed(f"xenio ab {options} -- sh -c {shlex.quote(script)}"))
     assert result["off"] == [1, 1] and result["ratio"] > 2
+    # Two pairs may be too few even for that ratio.
+    assert result["verdict"] == ("higher" if result["interval"][0] > 1 else "inconclusive")
     assert len(result["features"]) == 8
     assert host.status()["settings"] == settings
 

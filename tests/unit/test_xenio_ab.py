@@ -3,7 +3,9 @@
 import errno
 import fcntl
 import json
+import math
 import os
+import random
 import re
 import signal
 
@@ -186,16 +188,37 @@ def test_a_number_must_be_fit_for_a_ratio(text):
 
 
 @pytest.mark.parametrize(
-    ("timed", "on", "verdict"),
+    ("timed", "on", "verdict", "words"),
     [
-        (True, [5, 5.1, 4.9], "takes less time"),
-        (True, [20, 21, 19], "takes more time"),
-        (False, [20, 21, 19], "number is higher"),
-        (False, [5, 10, 21], "show no difference"),
+        (True, [5, 5.1, 4.9], "lower", "takes less time"),
+        (True, [20, 21, 19], "higher", "takes more time"),
+        (False, [20, 21, 19], "higher", "number is higher"),
+        (False, [10, 10.01, 9.99], "same", "no difference: any is within 2%"),
+        (False, [10, 10, 10], "same", "no difference"),
+        (False, [5, 10, 21], "inconclusive", "inconclusive"),
+        (True, [5, 10, 20], "inconclusive", "inconclusive"),
     ],
 )
-def test_the_verdict_follows_the_interval(timed, on, verdict):
-    assert verdict in Result(["x"], ["steal"], timed, [10, 10, 10], on).to_text()
+def test_the_verdict_follows_the_interval(timed, on, verdict, words):
+    result = Result(["x"], ["steal"], timed, [10, 10, 10], on)
+    text, keys = result.to_text(), json.loads(result.to_json())
+    assert words in text and keys["verdict"] == verdict
+    if verdict == "inconclusive":
+        assert f"--pairs {keys['pairs_needed']})" in text and "no difference" not in text
+    else:
+        assert keys["pairs_needed"] is None and "--pairs" not in text
+
+
+@pytest.mark.parametrize(("effect", "spread"), [(0.1, 0.2), (-0.05, 0.1), (0, 0.03)])
+def test_the_pairs_that_it_asks_for_usually_settle_it(effect, spread):
+    def judged(logs):
+        on = [math.exp(each) for each in logs]
+        return json.loads(Result(["x"], ["steal"], True, [1] * len(on), on).to_json())
+
+    pairs = judged([effect - spread, effect, effect + spread])["pairs_needed"]
+    noise = random.Random(1)
+    reruns = [judged([noise.gauss(effect, spread) for _ in range(pairs)]) for _ in range(100)]
+    assert 65 <= sum(each["verdict"] != "inconclusive" for each in reruns) <= 95
 
 
 @settings(derandomize=True, database=None, deadline=None)

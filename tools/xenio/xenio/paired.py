@@ -10,6 +10,12 @@ T95 = (
     *(2.201, 2.179, 2.160, 2.145, 2.131, 2.120, 2.110, 2.101, 2.093, 2.086),
     *(2.080, 2.074, 2.069, 2.064, 2.060, 2.056, 2.052, 2.048, 2.045, 2.042),
 )
+# The normal distribution's 80th percentile: runs planned with it succeed four times in five.
+POWER = 0.842
+
+
+def _t95(pairs: int) -> float:
+    return T95[min(pairs - 1, len(T95)) - 1]
 
 
 def alternate(pairs: int) -> list[int]:
@@ -31,5 +37,17 @@ def ratio_interval(before: Sequence[float], after: Sequence[float]) -> tuple[flo
     if len(before) < 2 or min(*before, *after) <= 0:
         return None
     logs = _logs(before, after)
-    margin = T95[min(len(logs) - 1, len(T95)) - 1] * statistics.stdev(logs) / len(logs) ** 0.5
+    margin = _t95(len(logs)) * statistics.stdev(logs) / len(logs) ** 0.5
     return math.exp(statistics.mean(logs) - margin), math.exp(statistics.mean(logs) + margin)
+
+
+def pairs_to_settle(before: Sequence[float], after: Sequence[float], negligible: float) -> int:
+    """How many pairs, with the mean and spread of these, should give an interval that either
+    leaves out 1 or lies within the factor `negligible` of it. Always more than there are."""
+    logs = _logs(before, after)
+    effect = abs(statistics.mean(logs))
+    noise = statistics.stdev(logs) / max(effect, math.log(negligible) - effect)
+    pairs = max(len(logs) + 1, int(((T95[-1] + POWER) * noise) ** 2))
+    while (_t95(pairs) + POWER) * noise > pairs**0.5:
+        pairs += 1
+    return pairs

@@ -4,10 +4,12 @@ import json
 import statistics
 from dataclasses import dataclass
 
-from ..paired import ratio, ratio_interval
+from ..paired import pairs_to_settle, ratio, ratio_interval
 from ..report import tabulate
 
 FORMAT = 1
+NEGLIGIBLE = 1.02  # a ratio that is nearer to 1 than this counts as no difference
+HIGHER, LOWER, SAME, INCONCLUSIVE = "higher", "lower", "same", "inconclusive"
 
 
 def figure(value: float) -> str:
@@ -29,6 +31,17 @@ class Result:
         assert interval
         return interval
 
+    def _verdict(self) -> str:
+        low, high = self._interval()
+        if not low <= 1 <= high:
+            return HIGHER if low > 1 else LOWER
+        return SAME if 1 / NEGLIGIBLE <= low <= high <= NEGLIGIBLE else INCONCLUSIVE
+
+    def _pairs_needed(self) -> int | None:
+        if self._verdict() != INCONCLUSIVE:
+            return None
+        return pairs_to_settle(self.off, self.on, NEGLIGIBLE)
+
     def to_json(self) -> str:
         return json.dumps(
             {
@@ -40,16 +53,25 @@ class Result:
                 "on": self.on,
                 "ratio": ratio(self.off, self.on),
                 "interval": self._interval(),
+                "verdict": self._verdict(),
+                "pairs_needed": self._pairs_needed(),
             }
         )
 
-    def _verdict(self) -> str:
-        low, high = self._interval()
-        if low <= 1 <= high:
-            return "The interval includes 1, so these runs show no difference."
+    def _in_words(self) -> str:
+        verdict = self._verdict()
+        if pairs := self._pairs_needed():
+            return (
+                "The result is inconclusive: the interval is too wide to tell.\n"
+                f"About {pairs} pairs should settle it (--pairs {pairs}), or fewer of a steadier "
+                "command."
+            )
+        if verdict == SAME:
+            return f"These runs show no difference: any is within {NEGLIGIBLE - 1:.0%}."
         if self.timed:
-            return f"With the features on, the command takes {'more' if low > 1 else 'less'} time."
-        return f"With the features on, the number is {'higher' if low > 1 else 'lower'}."
+            amount = "more" if verdict == HIGHER else "less"
+            return f"With the features on, the command takes {amount} time."
+        return f"With the features on, the number is {verdict}."
 
     def to_text(self) -> str:
         rows: list[list[object]] = [
@@ -63,6 +85,6 @@ class Result:
             tabulate(f"{'SECONDS' if self.timed else 'NUMBER'} MEDIAN LEAST MOST", rows),
             "",
             f"on / off = {ratio(self.off, self.on):.3f} (95% interval {low:.3f} to {high:.3f})",
-            self._verdict(),
+            self._in_words(),
         ]
         return "\n".join(lines)
