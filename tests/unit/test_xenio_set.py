@@ -152,3 +152,17 @@ def test_a_refusal_by_netback_undoes_xen_and_never_reaches_a_bridge(host: FakeHo
     host.bridges.set_mode = lambda *_: pytest.fail("the firewall was opened")
     assert "cannot set netback" in host.fail("set bridge=bypass netback=off steal=off --bridge br0")
     assert len(host.xen.writes) == 2 and host.status() == before
+
+
+@pytest.mark.parametrize(("on", "off"), [("yes", "no"), ("True", "FALSE"), ("ON", "Off")])
+def test_other_words_for_on_and_off(host: FakeHost, on: str, off: str) -> None:
+    host.succeed(f"set fast-rdtsc={on} netback={off} bridge={off}")
+    host.succeed(f"set steal={on} cosched={off} --domain web")
+    assert host.xen.writes == [
+        ("fast-rdtsc", "on"),
+        ("steal-dom", "3:on"),
+        ("cosched-dom", "3:off"),
+    ]
+    assert (host.netback.setting(), host.modes()) == ("off", ["off"] * 3)
+    for key in ("bridge", "cosched-rule", "cosched-events"):
+        assert f"bad value '{on}' for {key}" in host.fail(f"set {key}={on}")

@@ -30,12 +30,14 @@ def checked_value(key: str, value: str, per_domain: bool, how: str = "with --dom
     """`how` is the way to name a domain."""
     per_domain &= key in DOMAIN_SETTINGS
     choices = DOMAIN_VALUES if per_domain else KEYS[key]
+    word = value.lower()
+    word = {"yes": "on", "true": "on", "no": "off", "false": "off"}.get(word, word)
     if choices is None:
         if value.isascii() and value.isdigit() and len(value) <= MAX_DIGITS:
             return str(int(value))  # Xen would read a leading zero as octal
         expected = f"a whole number of at most {MAX_DIGITS} digits"
-    elif value in choices:
-        return value
+    elif word in choices:
+        return word
     else:
         expected = " or ".join(choices)
         if key in DOMAIN_SETTINGS and not per_domain:
