@@ -26,7 +26,7 @@ CREATE_IMAGE = (
 )
 CREATE, SHUT_DOWN = "xl create /etc/xen/web.cfg", "xl shutdown -ww web"
 SAVE, RESTORE = "xl save web /srv/web.saved", "xl restore /srv/web.saved"
-SETTINGS = r"\xef\xbb\xbfCosched-Followers = 3 \r\n[domain web]\r\n  STEAL=Off\r\n"
+SETTINGS = r"\xef\xbb\xbfCosched-Followers = 3 \r\n[domain db, we*]\r\n  STEAL=No\r\n"
 FAST = "cat /sys/class/net/xenbr0/xenio/fast"
 REBOOT = "console.log: (XEN) Hardware Dom0 shutdown: rebooting machine"
 SIGNATURES = "/etc/default/grub.d/signatures.cfg"

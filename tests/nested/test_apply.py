@@ -1,5 +1,8 @@
 """The settings file reaches guests and bridges that appear later, as xenio.service runs it."""
 
+import shlex
+
+UUID = "3f2a9c1e-7b44-4d0a-9e55-0c6d8b1f2a77"
 FILE = r"""\xef\xbb\xbfCosched-Followers = 7\r
 [domain LATER]\r
   cosched = OFF \r
@@ -44,3 +47,31 @@ def test_later_guests_and_bridges_and_a_reboot(host, scheduler):
         assert host.succeed(f"{MODE}; {FOLLOWERS}").split() == ["auto", "9"]
         assert service.running and "xenio:" not in service.out
     host.succeed("ip link del laterbr; xl set-parameters cosched-followers=4")
+
+
+def test_patterns_lists_dom0_and_a_uuid(host):
+    def off():
+        return {row["name"] for row in host.status()["domains"] if row["cosched"] == "off"}
+
+    def apply(*sections):
+        text = "".join(f"[domain {names}]\ncosched = {value}\n" for names, value in sections)
+        host.succeed(f"printf %s {shlex.quote(text)} > /etc/xenio.conf; xenio apply")
+
+    host.guest("shop1", "vif=[]", f'uuid="{UUID}"')
+    try:
+        for names, expected in (
+            ("sho*", {"shop1"}),
+            ("absent, shop1", {"shop1"}),
+            ("dom0", {"Domain-0"}),
+            (UUID.upper(), {"shop1"}),
+        ):
+            apply((names, "no"))
+            assert off() == expected, names
+        host.succeed("xl rename shop1 till; xenio apply")
+        assert off() == {"till"}
+        apply((UUID, "true"), ("ti*", "false"))
+        assert off() == set()
+        apply(("ti*", "false"))
+        assert off() == {"till"}
+    finally:
+        host.succeed("rm -f /etc/xenio.conf; xenio apply; xl destroy till || xl destroy shop1")

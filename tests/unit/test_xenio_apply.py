@@ -1,64 +1,24 @@
 """`xenio apply` and its watcher, on a fake host."""
 
 import errno
-import itertools
+import io
 import socket
 import tempfile
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fake_host import AWKWARD_NAME, FakeHost, failure
+from configured_host import UNSET, Configured
+from fake_host import AWKWARD_NAME, failure
 from xenio import apply, locks
 from xenio.__main__ import run
 from xenio.apply.events import Domains
-from xenio.apply.keeper import Keeper
 
 BYPASS = "[bridge br1]\nbridge = bypass\n"
 WEB = "[domain web]\ncosched = off\nsteal = on\n"
 EVERYTHING = f"cosched-followers = 9\nsteer = off\nbridge = off\n{WEB}{BYPASS}"
-UNSET = {"cosched": "default", "steal": "default"}
 SET = {"cosched": "off", "steal": "on"}
-
-
-class Configured(FakeHost):
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        self.keeper, self._numbers = Keeper(self), itertools.count(10)
-
-    def edit(self, text):
-        Path(self.settings_file).write_text(text)
-
-    def apply(self, text):
-        self.edit(text)
-        return self.succeed("apply")
-
-    def look(self):
-        """What the watcher does when it wakes."""
-        self.keeper.catch_up()
-        return self.capsys.readouterr()
-
-    def start(self, name):
-        domid = next(self._numbers)
-        self.xen.domains[domid], self.xen.names[domid] = dict(UNSET), name
-        return domid
-
-    def stop(self, domid):
-        del self.xen.domains[domid], self.xen.names[domid]
-
-    def add_bridge(self, name):
-        files = {"xenio/mode": self.bridges.default_mode(), "xenio/fast": 0, "bridge/stp_state": 0}
-        self.write(files, f"class/net/{name}")
-
-    def remove(self, path):
-        """It is kept aside, since sysfs would not use its inodes again."""
-        (self.sysfs / path).rename(self.sysfs / f"gone-{next(self._numbers)}")
-
-    def state(self):
-        status = self.status()
-        return status["settings"], status["domains"], status["bridges"]
 
 
 @pytest.fixture
@@ -117,6 +77,13 @@ def test_check_needs_neither_root_nor_xen(host):
     host.edit("[Bridge br1]\r\n BRIDGE=Off")
     assert host.succeed("apply --check") == "[bridge br1] bridge = off\n1 setting, and no errors.\n"
     assert "not root" in host.fail("apply")
+
+
+def test_a_name_that_the_locale_cannot_show(host, monkeypatch):
+    host.edit("[domain caf\xe9]\nsteal = off")
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(shown := io.BytesIO(), "ascii"))
+    assert run(["apply", "--check"], host) == 0
+    assert shown.getvalue().startswith(rb"[domain caf\xe9] steal = off")
 
 
 def test_only_the_default_file_may_be_absent(host):
@@ -303,6 +270,7 @@ files = st.tuples(
     st.sampled_from(["", "cosched-followers = 9\n", "cosched-followers = 2\nsteer = off\n"]),
     st.sampled_from(["", "bridge = off\n", "bridge = auto\n"]),
     st.sampled_from(["", WEB, "[domain WEB]\nsteal = off\n"]),
+    st.sampled_from(["", "[domain w*]\nsteal = no\n", "[domain db, web]\ncosched = yes\n"]),
     st.sampled_from(["", BYPASS, "[bridge br1]\nbridge = auto\n", "[bridge br0]\nbridge = off\n"]),
 ).map("".join)
 

@@ -15,6 +15,7 @@ from xenio.hypervisor import DOMAIN_SETTINGS, DOMAIN_VALUES, RANGES
 from xenio.settings import KEYS
 
 ROOT = Path(__file__).parents[2]
+SYNONYMS = {"on": ("yes", "true"), "off": ("no", "false")}
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 
 
@@ -44,6 +45,7 @@ def typed(meaning, random):
         return random.choice(["", " ", "\t", "  ", "\xa0"])
 
     def case(word):
+        word = random.choice([word, *SYNONYMS.get(word, ())])
         return "".join(random.choice([each, each.upper()]) for each in word)
 
     lines = []
@@ -84,7 +86,8 @@ def test_one_bad_line_is_named_by_its_number(meaning, random, bad):
 
 @quick
 @given(st.lists(st.binary(max_size=4) | st.sampled_from([
-    b"[domain ", b"[bridge ", b"]", b'"', b"\n", b"=", b"steal", b"on", b"0", codecs.BOM_UTF16_LE
+    b"[domain ", b"[bridge ", b"]", b'"', b"\n", b"=", b"steal", b"on", b"0", codecs.BOM_UTF16_LE,
+    b",", b"*",
 ])))  # fmt: skip
 def test_any_bytes_give_settings_or_a_printable_error(pieces):
     try:
@@ -108,6 +111,10 @@ def test_any_bytes_give_settings_or_a_printable_error(pieces):
         ("[guest web]\nsteal = default", "1: expected [domain NAME] or [bridge NAME]"),
         ("[domain web] steal = off", "1: expected [domain NAME]"),
         ("[domain \u201cweb\u201d]", "1: expected [domain NAME]"),
+        ("[domain web[12]]", "the only wildcards are * and ?"),
+        ('[domain "a" "b"]', "1: expected [domain NAME]"),
+        ("[domain ]", "1: expected [domain NAME]"),
+        ('[domain "a"]\nsteal = yes\n[domain a]\nsteal = no', "4: steal is off here, but on"),
         ("[domain 3]", 'write "3"'),
         ("[bridge ../eth0]", "Linux allows no bridge"),
         ("[bridge sixteen-letters-]", "Linux allows no bridge"),

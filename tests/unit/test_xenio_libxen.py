@@ -63,6 +63,8 @@ void *xs_read(char *handle, unsigned transaction, const char *path, unsigned *le
 {
     errno = ENOENT;
     *length = strlen(handle);
+    if (!strcmp(path, "/local/domain/3/vm"))
+        return strdup("/vm/its-uuid");
     return transaction || strcmp(path, "/local/domain/3/name") ? NULL : strdup(handle);
 }
 """
@@ -107,3 +109,9 @@ def test_domain_names_need_not_be_utf8(library: str) -> None:
     assert Xenstore(library).domain_name(3) == "web\N{REPLACEMENT CHARACTER}"
     with pytest.raises(FileNotFoundError):
         Xenstore(library).domain_name(4)
+
+
+def test_a_uuid_comes_from_the_domains_vm_path(library: str) -> None:
+    assert Xenstore(library).domain_uuid(3) == "its-uuid"
+    with pytest.raises(FileNotFoundError):
+        Xenstore(library).domain_uuid(0)

@@ -1,7 +1,9 @@
 """The full command line."""
 
 import argparse
+import io
 import math
+import sys
 from typing import NoReturn
 
 from . import operating, report, settings
@@ -38,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     change = commands.add_parser(
         "set",
         help="change settings: all of them, or none",
-        epilog="\n".join(["keys:", *keys]),
+        epilog="\n".join(["keys:", *keys, "", "yes and true mean on; no and false mean off"]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     change.add_argument("assignments", nargs="+", metavar="KEY=VALUE")
@@ -73,6 +75,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def run(arguments: list[str], host: Host) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the locale's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser, program = _parser(), []
     # argparse would also take the `--` out of the program's own arguments.
     if arguments[:1] in (["trace"], ["ab"]) and "--" in arguments:

@@ -142,6 +142,10 @@ class Xenstore:
     def domain_name(self, domid: int) -> str:
         return self._read(_name_path(domid))
 
+    def domain_uuid(self, domid: int) -> str:
+        """libxl writes it together with the name, and as safely. dom0 has none."""
+        return self._read(f"/local/domain/{domid}/vm").removeprefix("/vm/")
+
     def domain_type(self, domid: int) -> str:
         """As in xl.cfg. Only domains that libxl made have one."""
         return self._read(f"/libxl/{domid}/type")

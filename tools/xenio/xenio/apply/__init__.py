@@ -11,7 +11,7 @@ from .. import XenioError
 from ..host import Host
 from ..hypervisor import NotXenio
 from ..text import printable
-from . import file
+from . import file, names
 from .events import Events
 from .keeper import Keeper
 
@@ -35,11 +35,15 @@ def _reported(outcome: str) -> Iterator[None]:
 
 
 def check(host: Host, path: str | None) -> None:
-    settings = file.read(host, path).settings
+    source, settings = file.read(host, path)
     for each in settings:
         section = f"[{each.kind} {each.name}] " * (each.kind != file.HOST)
         print(printable(f"{section}{each.key} = {each.value}"))
-    print(f"{len(settings) or 'No'} setting{'s' * (len(settings) != 1)}, and no errors.")
+    faults = names.faults(settings)
+    for fault in faults:
+        print(printable(f"xenio: {source}: {fault}"), file=sys.stderr)
+    outcome = "of which not all can be applied" if faults else "and no errors"
+    print(f"{len(settings) or 'No'} setting{'s' * (len(settings) != 1)}, {outcome}.")
 
 
 def once(host: Host, path: str | None) -> None:

@@ -1,6 +1,6 @@
 """Reading the settings file. Nothing here depends on the state of the host."""
 
-import codecs
+import json
 import re
 from typing import NamedTuple
 
@@ -10,26 +10,22 @@ from ..hypervisor import DOMAIN_SETTINGS, RANGES
 from ..settings import check_key, checked_value
 from ..sysfs import BYPASS
 from ..text import printable
+from . import header
+from .header import BRIDGE, DOMAIN
 
 FORMAT = "1"
-HOST, DOMAIN, BRIDGE = "host", "domain", "bridge"
+HOST = "host"
 SECTION_KEYS = {DOMAIN: DOMAIN_SETTINGS, BRIDGE: ("bridge",)}
 MAX_BYTES = 1 << 20
 MAX_LINE = 1000
 MAX_ERRORS = 10
-MAX_BRIDGE_NAME = 15
 COMMENT = re.compile("[#;]")
-# A name has no quotes or brackets in it, unless it is quoted. Either way it may have a #.
-HEADER = re.compile(
-    r"""\[ \s*+ (\w+) \s++ (?: "([^"]+)" | '([^']+)' | ([^][\'"\u2018-\u201f]++) ) \s*+ \]
-        \s*+ (?: [#;].* )?""",
-    re.VERBOSE,
-)
 
 
 class Setting(NamedTuple):
     kind: str
     name: str
+    """All that its section's header lists."""
     key: str
     value: str
     line: int
@@ -46,24 +42,6 @@ class File(NamedTuple):
 
 class _OtherFormat(XenioError):
     """The rest of such a file would only give false errors."""
-
-
-def _section(line: str) -> tuple[str, str]:
-    found = HEADER.fullmatch(line)
-    if not found or (kind := found[1].lower()) not in SECTION_KEYS:
-        raise XenioError(f"expected [domain NAME] or [bridge NAME], not {line!r}")
-    name = found[2] or found[3] or found[4].strip()
-    if "\N{REPLACEMENT CHARACTER}" in name:
-        raise XenioError("this name is not in UTF-8; save the file as that")
-    if kind == BRIDGE and (len(name.encode()) > MAX_BRIDGE_NAME or re.search(r"[\s/:]", name)):
-        raise XenioError(f"Linux allows no bridge to be named {name!r}")
-    if kind == DOMAIN and found[4] and name.isascii() and name.isdigit():
-        if int(name):
-            raise XenioError(
-                f'a guest\'s id changes, so give its name; if that is {name}, write "{name}"'
-            )
-        name = "Domain-0"
-    return kind, name
 
 
 def _assignment(line: str) -> tuple[str, str]:
@@ -103,7 +81,7 @@ class _Parser:
             raise XenioError(f"it has more than {MAX_LINE} characters")
         if line.startswith("["):
             self._section = None
-            self._section = _section(line)
+            self._section = header.parse(line)
             return
         key, value = _assignment(line)
         if not self._section:
@@ -121,9 +99,8 @@ class _Parser:
 
 def parse(data: bytes, path: str) -> File:
     """The error has a line for each bad line."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     # A comment may be in any encoding. Files that were joined have a BOM in the middle.
-    text = data.decode("utf-16" if wide else "utf-8", "replace").replace("\ufeff", "")
+    text = data.decode(json.detect_encoding(data), "replace").replace("\ufeff", "")
     if "\0" in text or len(data) > MAX_BYTES:
         raise XenioError(f"{printable(path)}: expected at most 1 MiB of text, in UTF-8")
     parser, errors = _Parser(), []

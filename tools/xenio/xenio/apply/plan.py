@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..sysfs import BYPASS
-from .file import BRIDGE, DOMAIN
+from .header import BRIDGE, DOMAIN
 from .memory import Claim
 from .targets import NEW_BRIDGES, Target
 

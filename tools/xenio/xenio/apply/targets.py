@@ -9,8 +9,9 @@ from .. import XenioError
 from ..host import Host
 from ..hypervisor import DOMAIN_SETTINGS, SETTINGS
 from ..sysfs import NETBACK_PARAMETERS, Bridges
-from .file import BRIDGE, DOMAIN, HOST, Setting
-from .names import Sections
+from .file import HOST, Setting
+from .header import BRIDGE, DOMAIN
+from .names import Sections, needs_uuids
 
 XEN, NETBACK, NEW_BRIDGES = "xen", "netback", "new-bridges"
 
@@ -36,8 +37,7 @@ class Survey(NamedTuple):
     absent: list[str]
     doubts: list[str]
 
-    def match(self, settings: list[Setting], kind: str, names: list[str]) -> Sections:
-        sections = Sections(settings, kind, names)
+    def note(self, sections: Sections) -> Sections:
         self.absent.extend(sections.absent)
         self.doubts.extend(sections.doubts)
         return sections
@@ -53,11 +53,23 @@ class Survey(NamedTuple):
         self.absent.append(f"line {setting.line} waits: {cause}")
 
 
+def _uuids(host: Host, names: dict[int, str]) -> dict[str, str]:
+    uuids = {}
+    try:
+        for domid, name in names.items():
+            with suppress(FileNotFoundError):  # dom0, or one that has just gone
+                uuids[name] = host.open_xenstore().domain_uuid(domid)
+    except OSError as error:
+        raise XenioError(f"cannot read guests' UUIDs from xenstore: {error.strerror}") from error
+    return uuids
+
+
 def _domains(host: Host, settings: list[Setting], found: Survey) -> None:
     xen = host.hypervisor()
     rows = xen.domains()
     names = host.domain_names(list(rows))
-    sections = found.match(settings, DOMAIN, list(names.values()))
+    uuids = _uuids(host, names) if needs_uuids(settings) else {}
+    sections = found.note(Sections(settings, DOMAIN, names.values(), uuids))
     for domid, name in names.items():
         for key in DOMAIN_SETTINGS:
             what, value = f"{key} of domain {name}", str(rows[domid][key])
@@ -84,7 +96,7 @@ def _bridges(host: Host, settings: list[Setting], default: Setting | None, found
     names = bridges.names()
     what, write = "the default for new bridges", partial(_set_default, bridges, names)
     found.targets.append(Target(NEW_BRIDGES, state[0], "bridge", what, state[1], write, default))
-    sections = found.match(settings, BRIDGE, names)
+    sections = found.note(Sections(settings, BRIDGE, names))
     for name in names:
         if state := bridges.identify(name):
             identity, mode = state

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from .. import XenioError
 from ..apply import file, plan
+from ..apply.header import BRIDGE
 from ..apply.memory import Memory
 from ..apply.names import Sections
 from ..apply.targets import survey
@@ -17,7 +18,7 @@ def switched_off(facts: Facts) -> tuple[set[str], set[str]]:
     except XenioError:
         return set(), set()
     keys = {each.key for each in settings if (each.kind, each.value) == (file.HOST, "off")}
-    sections = Sections(settings, file.BRIDGE, facts.bridges)
+    sections = Sections(settings, BRIDGE, facts.bridges)
     named = {name: sections.find(name, "bridge") for name in facts.bridges}
     return keys, {
         name for name, own in named.items() if (own.value == "off" if own else "bridge" in keys)

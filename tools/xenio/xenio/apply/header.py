@@ -1,0 +1,97 @@
+"""A section's header: what it is for, and the names, patterns and UUIDs that it lists."""
+
+import re
+from contextlib import suppress
+from typing import NamedTuple
+from uuid import UUID
+
+from .. import XenioError
+
+DOMAIN, BRIDGE = "domain", "bridge"
+NAME, PATTERN, IDENTITY, UNUSABLE = "name", "pattern", "identity", "unusable"
+DOM0 = "Domain-0"
+DOM0_UUID = str(UUID(int=0))  # as `xl list -v` and libvirt show it
+DOM0_ALIAS = re.compile("0+|dom(ain)?[ _]?0|dom-0", re.IGNORECASE)
+MAX_BRIDGE_NAME = 15
+# A name has no quotes or brackets in it, unless it is quoted. Either way it may have a #.
+QUOTED = r""" "[^"]++" | '[^']++' """
+BARE = r"""[^][,'"\u2018-\u201f]++"""
+ITEM = re.compile(rf"{QUOTED} | {BARE}", re.VERBOSE)
+ITEMS = re.compile(
+    rf"(?: \s*+ (?: {ITEM.pattern} )? \s*+ , )*+ \s*+ (?: {ITEM.pattern} )?", re.VERBOSE
+)
+HEADER = re.compile(
+    rf"\[ \s*+ (\w+) \s++ (?!\]) ({ITEMS.pattern}) \s*+ \] \s*+ (?: [#;].* )?", re.VERBOSE
+)
+
+
+class Selector(NamedTuple):
+    form: str
+    text: str
+    """As written, without its quotes."""
+    meaning: str = ""
+    """An identity's UUID, or why it is unusable."""
+
+
+def _quoted(text: str) -> str | None:
+    return text[1:-1] if re.fullmatch(QUOTED, text, re.VERBOSE) else None
+
+
+def literal(names: str) -> str:
+    """All of a header's names, read as one."""
+    return _quoted(names) or names
+
+
+def _domain(text: str) -> Selector | None:
+    if DOM0_ALIAS.fullmatch(text):
+        return Selector(IDENTITY, text, DOM0_UUID)
+    with suppress(ValueError):
+        return Selector(IDENTITY, text, str(UUID(text)))
+    if text.isascii() and text.isdigit():
+        why = f'a guest\'s id changes, so give its name; if that is {text}, write "{text}"'
+        return Selector(UNUSABLE, text, why)
+    return None
+
+
+def _selector(kind: str, item: str) -> Selector:
+    text = literal(item)
+    if kind == BRIDGE and (len(text.encode()) > MAX_BRIDGE_NAME or re.search(r"[\s/:]", text)):
+        return Selector(UNUSABLE, text, f"Linux allows no bridge to be named {text!r}")
+    if text != item:
+        return Selector(NAME, text)
+    if kind == DOMAIN and (special := _domain(text)):
+        return special
+    return Selector(PATTERN if re.search("[*?]", text) else NAME, text)
+
+
+def selectors(kind: str, names: str) -> list[Selector]:
+    """What the names mean, unless something is really called all that."""
+    if names.isdigit():  # it had quotes, or parse() would have taken it for an id
+        return [Selector(NAME, names)]
+    if re.search(r"\{[^{}]*,[^{}]*\}", names) and not _quoted(names):
+        return [Selector(UNUSABLE, names, "braces are not expanded, so list each name in full")]
+    items = filter(None, map(str.strip, ITEM.findall(names)))
+    found = [_selector(kind, item) for item in items]
+    return found or [Selector(UNUSABLE, names, "it lists no name")]
+
+
+def parse(line: str) -> tuple[str, str]:
+    """The kind and the names. A lone name keeps its quotes only if it needs them."""
+    found = HEADER.fullmatch(line)
+    if not found or (kind := found[1].lower()) not in (DOMAIN, BRIDGE):
+        raise XenioError(
+            f"expected [domain NAME] or [bridge NAME], not {line!r}"
+            + "; the only wildcards are * and ?" * (line.count("[") > 1)
+        )
+    names = found[2].strip()
+    if "\N{REPLACEMENT CHARACTER}" in names:
+        raise XenioError("this name is not in UTF-8; save the file as that")
+    if "," not in names:
+        only = _selector(kind, names)
+        if only.form == UNUSABLE:
+            raise XenioError(only.meaning)
+        if only.meaning == DOM0_UUID and names.isdigit():
+            return kind, DOM0
+    bare = literal(names)
+    plain = ITEMS.fullmatch(bare) and selectors(kind, bare) == selectors(kind, names)
+    return kind, bare if plain else names
