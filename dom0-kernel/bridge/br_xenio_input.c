@@ -178,6 +178,9 @@ rx_handler_result_t br_xenio_handle_frame(struct sk_buff **pskb)
 	if (br_xenio_mode(bx) == BR_XENIO_OFF)
 		return br_handle_frame(pskb);
 
+	if (!XENIO_BUILT_BRIDGE_FORWARD)
+		return br_xenio_slow(pskb, BR_XENIO_SLOW_BUILT_OFF);
+
 	if (unlikely(br_xenio_filtered(bx, p)))
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_NETFILTER);
 

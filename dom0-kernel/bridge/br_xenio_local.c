@@ -72,8 +72,8 @@ int br_xenio_frame_finish(struct sk_buff *skb)
 	if (mode == BR_XENIO_BYPASS && skb->offload_fwd_mark)
 		return br_xenio_bypass_finish(p, skb);
 
-	if (mode != BR_XENIO_OFF && skb->pkt_type == PACKET_HOST &&
-	    br_xenio_deliver(bx, p, skb))
+	if (XENIO_BUILT_BRIDGE_LOCAL && mode != BR_XENIO_OFF &&
+	    skb->pkt_type == PACKET_HOST && br_xenio_deliver(bx, p, skb))
 		return 0;
 
 	return __br_handle_frame_finish(skb);

@@ -18,6 +18,7 @@
 #include <linux/sysfs.h>
 
 #include "br_xenio.h"
+#include "xenio_built.h"
 
 #if !defined(CONFIG_BRIDGE_VLAN_FILTERING) || !defined(CONFIG_NET_SWITCHDEV)
 #error "xenio's bridge needs BRIDGE_VLAN_FILTERING and NET_SWITCHDEV"
@@ -49,6 +50,7 @@ enum br_xenio_counter {
 	BR_XENIO_SLOW_SAME_PORT,
 	BR_XENIO_SLOW_SOURCE,
 	BR_XENIO_SLOW_MTU,
+	BR_XENIO_SLOW_BUILT_OFF,
 	/* What then became of some of the slow ones. */
 	BR_XENIO_LOCAL_FAST,
 	BR_XENIO_BYPASSED,

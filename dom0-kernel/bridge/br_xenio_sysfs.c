@@ -37,6 +37,10 @@ static ssize_t mode_store(struct device *d, struct device_attribute *attr,
 	if (mode < 0)
 		return mode;
 
+	/* This is the only way into the mode. */
+	if (mode == BR_XENIO_BYPASS && !XENIO_BUILT_BRIDGE_BYPASS)
+		return -EOPNOTSUPP;
+
 	WRITE_ONCE(br_xenio_of(dev)->mode, mode);
 
 	/* When the write returns, no frame is still using the old mode. */
@@ -85,6 +89,7 @@ static struct attribute *br_xenio_attrs[] = {
 	BR_XENIO_COUNTER(slow_same_port, BR_XENIO_SLOW_SAME_PORT),
 	BR_XENIO_COUNTER(slow_source, BR_XENIO_SLOW_SOURCE),
 	BR_XENIO_COUNTER(slow_mtu, BR_XENIO_SLOW_MTU),
+	BR_XENIO_COUNTER(slow_built_off, BR_XENIO_SLOW_BUILT_OFF),
 	BR_XENIO_COUNTER(local_fast, BR_XENIO_LOCAL_FAST),
 	BR_XENIO_COUNTER(bypassed, BR_XENIO_BYPASSED),
 	[BR_XENIO_COUNTERS] = &dev_attr_mode.attr,

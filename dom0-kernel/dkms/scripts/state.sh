@@ -39,6 +39,12 @@ may_install() {
     would_load "$1" "$mok_certificate" "$(products "$1")"/module/*
 }
 
+# Repeats what the build said of the fast paths that it left off.
+report_built_off() {
+    sed -n "s/^xenio: warning: \(.* is built off: \)/xenio: warning: for Linux $1, \1/p" \
+        "$(products "$1")/log/make.log" >&2
+}
+
 keeps_debians() {
     echo "xenio: Linux $1 keeps Debian's bridge and netback: $2" >&2
 }

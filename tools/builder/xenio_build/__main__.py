@@ -1,11 +1,11 @@
-"""What the Makefile and scripts/quilt call."""
+"""What the Makefile, scripts/quilt and scripts/fingerprint call."""
 
 import shutil
 import signal
 import sys
 from collections.abc import Callable, Sequence
 
-from . import apt, checks, deb, host, linux, modules, quilt, xen
+from . import apt, checks, deb, host, linux, modules, quilt, review, xen
 from .config import BUILD, DIST, option
 from .steps import BuildError, building, say
 
@@ -78,10 +78,12 @@ def _run(arguments: Sequence[str]) -> int:
     match arguments:
         case ["quilt", *rest]:
             return quilt.main(rest)
+        case ["fingerprint", *rest]:
+            return review.main(rest)
         case [target] if target in TARGETS:
             TARGETS[target]()
             return 0
-    say(f"usage: python3 -m xenio_build {'|'.join(TARGETS)}|quilt")
+    say(f"usage: python3 -m xenio_build {'|'.join(TARGETS)}|quilt|fingerprint")
     return 2
 
 

@@ -14,7 +14,10 @@ from .steps import BuildError, Step, digest, fresh_directory, query, say
 HOME = BUILD / "deb"
 WORK = BUILD / "deb-work"
 PACKAGES = ("xenio-hypervisor", "xenio-dkms", "xenio-tools")
-DIRECTORIES = "debian docs dom0-kernel/dkms dom0-kernel/patches tools/xenio tools/xenoprof".split()
+DIRECTORIES = (
+    "debian docs dom0-kernel/dkms dom0-kernel/patches fingerprints "
+    "tools/builder/xenio_fingerprint tools/xenio tools/xenoprof"
+).split()
 
 
 def is_older(version: str, other: str) -> bool:

@@ -9,7 +9,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import apt
+from xenio_fingerprint.ledger import outermost
+
+from . import apt, fingerprints
 from .config import BUILD, KERNELS
 from .steps import BuildError, Step, digest, fresh_directory, write_if_changed
 
@@ -101,15 +103,21 @@ def unpack(step: Step, kernel: Kernel, packages: list[str], parts: Iterable[str]
     tarball.unlink()
 
 
+def _source_parts() -> list[str]:
+    """What we build and test, and what is fingerprinted."""
+    ledgers = map(fingerprints.ledger, fingerprints.LINUX)
+    return outermost({*SOURCE_PARTS, *(name for each in ledgers for name in each.directories())})
+
+
 def fetch(series: str) -> Kernel:
-    kernel = _choose(series)
-    inputs = digest(repr(kernel), str(kernel.home), *SOURCE_PARTS)
+    kernel, parts = _choose(series), _source_parts()
+    inputs = digest(repr(kernel), str(kernel.home), *parts)
     step = Step(f"Fetching Linux {kernel.version}", f"linux-{series}", inputs, [kernel.vmlinux])
     if not step.needed:
         return kernel
     apt.update()
     with step:
-        unpack(step, kernel, _packages(kernel), SOURCE_PARTS)
+        unpack(step, kernel, _packages(kernel), parts)
         makefile = kernel.headers / "Makefile"
         makefile.write_text(makefile.read_text().replace(" /usr/", f" {kernel.root}/usr/"))
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import fingerprints
 from .config import DIST, ROOT
 from .linux import Kernel
 from .series import Tree, apply_series, read_tree, tree_digest, write_tree
@@ -18,7 +19,7 @@ class Module:
     directory: str
     """In Linux's tree."""
     additions: str
-    """In dom0-kernel."""
+    """In dom0-kernel. Its list in fingerprints/ has the same name."""
     xen_headers: tuple[str, ...] = ()
     """Those of our public ones that it includes."""
 
@@ -65,6 +66,8 @@ def build(kernel: Kernel) -> list[Path]:
     tree = apply_series(upstream(kernel), QUEUE, f"Linux {kernel.version}")
     for module in MODULES:
         tree |= module.ours()
+        verdict = fingerprints.header(module.additions, kernel.source, f"Linux {kernel.version}")
+        tree[f"{module.directory}/xenio_verdict.h"] = verdict
     work = kernel.home / "work"
     files = {module: kernel.home / f"{module.name}.ko" for module in MODULES}
     inputs = digest(tree_digest(tree), repr(kernel), kernel.headers / ".config", Path(__file__))

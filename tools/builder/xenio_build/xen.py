@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import apt
+from . import apt, fingerprints
 from .config import BUILD, DIST, ROOT, defaults, option
 from .series import Tree, apply_series, read_tree, tree_digest, write_tree
 from .steps import JOBS, BuildError, Step, digest, fresh_directory, query, write_if_changed
 
 QUEUE = ROOT / "xen/patches"
+VERDICT = "xen/include/xen/xenio/verdict.h"
 # What a build leaves in a tree that the user brings.
 PRODUCTS = re.compile(
     r"\.(o|d|d2|cmd)$|^(\.config.*|xen|xen\.(gz|efi).*|xen-syms.*)$|^include/(generated|config)/"
@@ -81,14 +82,18 @@ def version() -> str:
     return debians.strip() or last_release((source / "xen/Makefile").read_text())
 
 
-def upstream() -> tuple[Tree, str]:
-    """What a hypervisor build needs of the chosen Xen source, and a name for that source."""
+def source_tree() -> tuple[Path, str]:
+    """The chosen Xen source, and a name for it."""
     if option("XEN_SRC"):
         source = _users_source()
-        name = f"tree-{digest(str(source))[:8]}"
-    else:
-        source = _debian_source(option("XEN_VERSION"))
-        name = source.parent.name
+        return source, f"tree-{digest(str(source))[:8]}"
+    source = _debian_source(option("XEN_VERSION"))
+    return source, source.parent.name
+
+
+def upstream() -> tuple[Tree, str]:
+    """What a hypervisor build needs of the chosen Xen source, and a name for that source."""
+    source, name = source_tree()
     tree = read_tree(source / "xen", "xen/", lambda path: bool(PRODUCTS.search(path)))
     tree |= read_tree(source / "config", "config/")
     for extra in ("Config.mk", "debian/xen-kconfig"):
@@ -116,8 +121,9 @@ def build(stock: bool = False, debug: bool = False) -> Hypervisor:
     tree, source = upstream()
     env = {"DEB_VERSION": version(), "DEB_MAINTAINER": "", "GIT": "/bin/false"}
     if not stock:
-        tree = apply_series(tree, QUEUE, f"Xen {option('XEN_SRC') or source}")
-        tree |= overlay()
+        what = f"Xen {option('XEN_SRC') or source}"
+        tree = apply_series(tree, QUEUE, what) | overlay()
+        tree[VERDICT] = fingerprints.header(fingerprints.XEN, source_tree()[0], what)
         # dom0's modules look for this in the version to choose their defaults.
         env["XEN_VENDORVERSION"] = "-xenio"
     kconfig = tree.get("debian/xen-kconfig", b"").replace(b"CONFIG_DEBUG=n", b"")

@@ -18,6 +18,7 @@
 #include <xen/param.h>
 #include <xen/sched.h>
 #include <xen/xenio/shortcuts.h>
+#include <xen/xenio/verdict.h>
 
 #include <asm/msr.h>
 #include <asm/uaccess.h>
@@ -26,8 +27,10 @@
 
 #define RDTSC   0x310f
 
-static bool __read_mostly opt_fast_rdtsc = true;
+static bool __read_mostly opt_fast_rdtsc = XENIO_BUILT_FAST_RDTSC;
+#if XENIO_BUILT_FAST_RDTSC /* Otherwise params.c answers to the name. */
 boolean_runtime_param("fast-rdtsc", opt_fast_rdtsc);
+#endif
 
 bool xenio_fast_rdtsc(struct cpu_user_regs *regs)
 {

@@ -21,13 +21,16 @@
 #include <xen/param.h>
 #include <xen/sched.h>
 #include <xen/xenio/shortcuts.h>
+#include <xen/xenio/verdict.h>
 
 #include <asm/paging.h>
 
 #include <public/grant_table.h>
 
-static bool __read_mostly opt_skip_flush = true;
+static bool __read_mostly opt_skip_flush = XENIO_BUILT_SKIP_FLUSH;
+#if XENIO_BUILT_SKIP_FLUSH /* Otherwise params.c answers to the name. */
 boolean_runtime_param("skip-flush", opt_skip_flush);
+#endif
 
 static bool believed(const struct domain *d)
 {

@@ -10,6 +10,7 @@
 #include <xen/errno.h>
 #include <xen/init.h>
 #include <xen/param.h>
+#include <xen/xenio/verdict.h>
 
 #include "xenio.h"
 
@@ -130,6 +131,16 @@ static int set_switch(const char *name, const char *s,
     ACCESS_ONCE(xenio_params.enabled[feature]) = on;
 
     return 0;
+}
+
+/* For a shortcut whose fingerprints differ: see fingerprints/xen.list. */
+static int __maybe_unused keep_off(const char *name, const char *s)
+{
+    if ( !parse_bool(s, s + strlen(s)) )
+        return 0;
+
+    return refuse(-EOPNOTSUPP, "%s is built off; /xenio/built-off says why",
+                  name);
 }
 
 static int set_rule(const char *name, const char *s)
@@ -282,3 +293,10 @@ SETTING(rule, "cosched-rule", set_rule("cosched-rule", s),
 NUMBER(events, "cosched-events", 1, 100000)
 NUMBER(followers, "cosched-followers", 1, 64)
 NUMBER(wait_us, "cosched-wait-us", 100, 30000)
+
+#if !XENIO_BUILT_SKIP_FLUSH
+SETTING(skip_flush, "skip-flush", keep_off("skip-flush", s), "%s", "off")
+#endif
+#if !XENIO_BUILT_FAST_RDTSC
+SETTING(fast_rdtsc, "fast-rdtsc", keep_off("fast-rdtsc", s), "%s", "off")
+#endif

@@ -13,6 +13,7 @@
 #include <xen/softirq.h>
 #include <xen/xenio/prof.h>
 #include <xen/xenio/shortcuts.h>
+#include <xen/xenio/verdict.h>
 
 #include "xenio.h"
 
@@ -334,6 +335,7 @@ static struct leaf __read_mostly leaves[] = {
 };
 
 static HYPFS_DIR_INIT(directory, "xenio");
+static HYPFS_STRING_INIT(built_off, "built-off");
 
 static int __init cf_check status_init(void)
 {
@@ -342,6 +344,9 @@ static int __init cf_check status_init(void)
     hypfs_add_dir(&hypfs_root, &directory, true);
     for ( i = 0; i < ARRAY_SIZE(leaves); i++ )
         hypfs_add_leaf(&directory, &leaves[i].hypfs, true);
+
+    hypfs_string_set_reference(&built_off, XENIO_BUILT_OFF);
+    hypfs_add_leaf(&directory, &built_off, true);
 
     return 0;
 }
