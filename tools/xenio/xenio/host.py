@@ -2,11 +2,12 @@
 
 import os
 
-from . import XenioError
+from . import XenioError, built_off
 from .coremap import CoreMap
 from .hypervisor import NOT_ROOT, Hypervisor, explain_open_failure
 from .libxen import Hypfs, Xenstore, map_xen_frames
 from .sysfs import ROOT, Bridges, Kernel, Netback
+from .table import Row
 
 
 class Host:
@@ -15,7 +16,7 @@ class Host:
     def __init__(
         self, sysfs: str = ROOT, proc: str = "/proc", locks: str = "/run/xenio", etc: str = "/etc"
     ) -> None:
-        self.proc, self.locks = proc, locks
+        self._sysfs, self.proc, self.locks = sysfs, proc, locks
         self.settings_file = f"{etc}/xenio.conf"
         self._hypfs: Hypfs | None = None
         self._frames: dict[tuple[int, int], memoryview] = {}
@@ -51,6 +52,9 @@ class Host:
         if not self.is_root():
             raise XenioError(NOT_ROOT)
         return self.hypervisor()
+
+    def modules_built_off(self) -> list[Row]:
+        return built_off.of_modules(self._sysfs)
 
     def core_map(self, xen: Hypervisor) -> CoreMap:
         try:

@@ -2,7 +2,7 @@
 
 import errno
 
-from . import XenioError
+from . import XenioError, built_off
 from .libxen import Hypfs
 from .table import Row, parse_cpus, parse_table
 
@@ -99,6 +99,15 @@ class Hypervisor:
                 f"the hypervisor has version {version} of xenio's interface, and this command "
                 f"knows version {INTERFACE}; install the two from one build"
             )
+
+    def built_off(self) -> list[Row]:
+        """Empty for a Xen that does not say: Debian's, or an earlier xenio."""
+        try:
+            return self._table("built-off", built_off.COLUMNS)
+        except XenioError as error:
+            if isinstance(error.__cause__, FileNotFoundError):
+                return []
+            raise
 
     def llc_source(self) -> str:
         return self._read("/xenio/llc-source").strip()

@@ -1,5 +1,6 @@
 """A status as text, for people."""
 
+from .built_off import causes
 from .status import Bridge, Status
 from .sysfs import BYPASS
 from .table import Row, format_cpus
@@ -55,6 +56,10 @@ def _bypasses(bridges: dict[str, Bridge]) -> str:
     )
 
 
+def _built_off(rows: list[Row]) -> str:
+    return "\n".join(f"Built off: {path}, since {why}" for path, why in causes(rows).items())
+
+
 def _full_map(core_map: Row) -> str:
     if not core_map.get("left_out"):
         return ""
@@ -75,6 +80,7 @@ def render(status: Status) -> str:
     sections = [
         f"Xen {status.xen}" if status.xen else "",
         tabulate("SETTING VALUE", [list(item) for item in status.settings.items()]),
+        _built_off(status.built_off),
         tabulate(
             "LLC CPUS SOURCE",
             [[llc, format_cpus(cpus), status.llc_source] for llc, cpus in enumerate(status.llcs)],

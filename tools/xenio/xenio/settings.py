@@ -1,10 +1,11 @@
 """`xenio set`: check everything, then make every change or none."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from . import XenioError
+from . import XenioError, built_off
 from .host import Host
 from .hypervisor import DOMAIN_SETTINGS, DOMAIN_VALUES, SETTINGS
 from .sysfs import BRIDGE_MODES, BYPASS, NETBACK_PARAMETERS, NETBACK_VALUES, Bridges, Netback
@@ -115,6 +116,20 @@ def _bridge_changes(bridges: Bridges, mode: str, bridge: str | None) -> list[Cha
     ]
 
 
+def _shortfalls(host: Host, wanted: dict[str, str]) -> list[str]:
+    """Refuses what was built off, and describes what was built off in part."""
+    rows = host.modules_built_off()
+    if SETTINGS.keys() & wanted:
+        rows += host.hypervisor().built_off()
+    notes = []
+    for key, value in wanted.items():
+        if cause := built_off.refusal(rows, key, value):
+            raise XenioError(f"cannot set {key} to {value}: {cause}; it needs a newer xenio")
+        if cause := built_off.shortfall(rows, key, value):
+            notes.append(f"{key} is {value}, but {cause}")
+    return notes
+
+
 def _undo(done: Sequence[Change]) -> list[str]:
     """Put the old values back, and describe any that would not go."""
     stuck = []
@@ -142,6 +157,7 @@ def apply(host: Host, assignments: Sequence[str], domain: str | None, bridge: st
     wanted = _parse(assignments, domain, bridge)
     if not host.is_root():
         raise XenioError("not root: only root may change settings")
+    notes = _shortfalls(host, wanted)
     netback = {key: wanted.pop(key) for key in NETBACK_PARAMETERS if key in wanted}
     mode = wanted.pop("bridge", None)
     # Xen goes first: it is the likelier to refuse, and then no traffic has been disturbed.
@@ -151,3 +167,5 @@ def apply(host: Host, assignments: Sequence[str], domain: str | None, bridge: st
     if mode:
         changes += _bridge_changes(host.bridges, mode, bridge)
     commit(changes)
+    for note in notes:
+        print(f"xenio: {note}", file=sys.stderr)

@@ -30,6 +30,7 @@ class Status:
         self.counters: Row = {}
         self.bridges: dict[str, Bridge] = {}
         self.vifs: dict[str, dict[str, int]] = {}
+        self.built_off: list[Row] = []
         self.missing: list[str] = []
 
         try:
@@ -38,6 +39,10 @@ class Status:
             self.missing.append(str(error))
         self._read_netback(host.netback)
         self._read_bridges(host.bridges)
+        try:
+            self.built_off += host.modules_built_off()
+        except XenioError as error:
+            self.missing.append(str(error))
 
     def to_json(self) -> str:
         return json.dumps(vars(self))
@@ -47,6 +52,7 @@ class Status:
         self.xen = xen.xen_version()
         xen.require_xenio()
         self.settings |= {name: parse_value(xen.get(name)) for name in SETTINGS}
+        self.built_off = xen.built_off()
         self.llc_source = xen.llc_source()
         for cpus, details in xen.llcs():
             self.llcs.append(cpus)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from .. import built_off
 from ..hypervisor import DOMAIN_SETTINGS
 from ..settings import FEATURES
 from ..sysfs import BYPASS
@@ -22,6 +23,7 @@ def switches(facts: Facts) -> Iterator[Finding]:
     status, host = facts.status, facts.host
     refused = set() if any(pool["active"] for pool in status.pools) else set(DOMAIN_SETTINGS)
     refused |= set() if status.map and host.kernel.is_pv() else {"steer"}
+    refused |= {key for key in FEATURES if built_off.refusal(status.built_off, key, "on")}
     off = [key for key in FEATURES if status.settings.get(key) == "off" and key not in refused]
     bridges = facts.bridges_in("off")
     chosen_keys, chosen_bridges = settings_file.switched_off(facts)
@@ -45,6 +47,19 @@ def switches(facts: Facts) -> Iterator[Finding]:
             text = f"{facts.name_of(row['domid'])} has cosched off, so it is never paired."
             fix = Fix(shell("xenio", "set", "cosched=default", "--domain", row["domid"]))
             yield Finding("domain-off", NOTE, text, (fix,))
+
+
+def paths_built_off(facts: Facts) -> Iterator[Finding]:
+    for path, cause in built_off.causes(facts.status.built_off).items():
+        instead = "no bridge can be in bypass, and the firewall applies on all"
+        if path not in built_off.PATHS["bridge", BYPASS]:
+            instead = "upstream's slower code does its work"
+        yield Finding(
+            "built-off",
+            PROBLEM,
+            f"{path} is built off, since {cause}. The path might lack a check that upstream has "
+            f"added, so {instead}. Install a xenio that knows this source, and reboot.",
+        )
 
 
 def scheduler(facts: Facts) -> Iterator[Finding]:
