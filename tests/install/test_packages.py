@@ -117,6 +117,28 @@ def test_the_modules_take_the_place_of_debians_in_the_initramfs_too(system):
     assert "xenio_mode" in system.succeed("modinfo -k $(ls /lib/modules) -F parm bridge")
 
 
+def test_debians_source_turns_no_path_off(system):
+    assert "built off" not in system.installing
+    parameters = system.succeed("modinfo -k $(ls /lib/modules) -F parm bridge xen-netback")
+    assert parameters.count("xenio_built_off:") == 2
+
+
+@pytest.mark.full
+def test_a_changed_function_turns_its_path_off_and_apt_says_so(system):
+    """Packing Linux again would take minutes, so a statement goes from the fingerprint instead."""
+    hashes, function = "/usr/src/xenio-*/fingerprints/netback.hashes", "xenvif_rx_skb"
+    rebuild = f"dkms remove xenio/$(ls /var/lib/dkms/xenio | head -n 1) --all; {RECONFIGURE}"
+    system.succeed(f"cp {hashes} /tmp/hashes; sed -i '/ {function} / s/ [0-9a-f]*$//' {hashes}")
+    try:
+        said = system.succeed(rebuild)
+    finally:
+        system.succeed(f"cp /tmp/hashes {hashes}")
+    [warning] = [line for line in said.splitlines() if "built off" in line]
+    assert f"netback-rx is built off: {function} in" in warning
+    assert whose_modules(system) == {"xenio"}
+    system.succeed(f"grep -qaP 'netback-rx\\t.*\\t{function}\\tchanged' $({MODULES} | tail -n 1)")
+
+
 @pytest.mark.full
 def test_modules_that_secure_boot_would_reject_step_aside(system):
     system.write(SECURE_BOOT, r"\06\0\0\0\01")
