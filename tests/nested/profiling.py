@@ -49,7 +49,7 @@ def copy_kallsyms(host, guest):
     """Returns where it is in dom0."""
     path = f"/tmp/{guest.name}.kallsyms"
     serve = "import socket,sys; sys.stdout.buffer.write(socket.create_server(('', 5300))"
-    with host.start(f'python3 -Sc "{serve}.accept()[0].makefile(\'rb\').read())" >{path}') as job:
+    with host.start(f"python3 -Sc \"{serve}.accept()[0].makefile('rb').read())\" >{path}") as job:
         host.wait_for_port(5300)
         guest.succeed(f"dd if=/proc/kallsyms obs=64K >/dev/tcp/{host.address}/5300")
         job.succeed()

@@ -28,6 +28,14 @@ WALLS = {
     "postrouting": f"nft '{nft_chain('postrouting', 'policy drop')}'",
     "ebtables": "ebtables-nft -P FORWARD DROP",
 }
+# Each drops what comes from {vif} with a source other than {ip}.
+FORGED = "-A FORWARD -m physdev --physdev-in {vif} ! -s {ip} -j DROP"
+ANTI_SPOOFING = {
+    "physdev": f"modprobe br_netfilter; iptables {FORGED}",
+    "nft": "nft add table bridge test; "
+    "nft 'add chain bridge test c {{ type filter hook forward priority 0; }}'; "
+    """nft 'add rule bridge test c iifname "{vif}" ip saddr != {ip} drop'""",
+}
 
 
 class Report:
@@ -96,10 +104,12 @@ def test_switches_pinning_and_offloads(host, guest, scheduler):
 def test_dockers_firewall_and_the_labs_old_xen(host, guest):
     web = guest("pv")
     with cut_off(host, web, DOCKER) as report:
-        assert {"br-netfilter", "firewall-drops"} <= report.problems
+        assert "firewall-drops" in report.problems
+        assert "br-netfilter" in report.ids - report.problems
         host.succeed(report.command("firewall-drops", "xenbr0"))
         assert answers(host, web) == {"slow_netfilter"}
-        host.succeed(report.command("br-netfilter"))
+        host.succeed("nft flush ruleset")
+        host.succeed(Report(host).command("br-netfilter"))
         assert "fast" in answers(host, web)
         assert not Report(host).ids & {"br-netfilter", "firewall-drops"}
 
@@ -122,16 +132,35 @@ def test_each_kind_of_firewall_is_opened_by_its_own_rule(host, guest, wall):
 
 
 @full
-def test_bypass_cures_both_and_can_be_ended(host, guest):
+def test_bypass_past_dockers_policy_is_a_note_and_can_be_ended(host, guest):
     web = guest("pv")
-    with cut_off(host, web, DOCKER) as report:
-        assert report.command("br-netfilter", fix=1) == report.command("firewall-drops", fix=1)
-        host.succeed(report.command("br-netfilter", fix=1))
+    with cut_off(host, web, DOCKER):
+        host.succeed("xenio set bridge=bypass --bridge xenbr0")
         assert "fast" in answers(host, web)
         after = Report(host)
-        assert not after.ids & {"br-netfilter", "firewall-drops"}
+        assert not after.ids & {"br-netfilter", "firewall-drops", "firewall-skipped"}
         host.succeed(after.command("bypass"))
         assert Bridge(host, "xenbr0").mode() == "auto"
+
+
+@pytest.mark.parametrize("kind", ["physdev", pytest.param("nft", marks=full)])
+def test_anti_spoofing_is_a_problem_only_once_it_sees_nothing(host, guest, kind):
+    web = guest("pv")
+    rules = ANTI_SPOOFING[kind].format(vif=f"vif{web.domid()}.0", ip=web.address)
+    with changed(host, rules, CLEAR):
+        assert answers(host, web) == {"slow_netfilter"}
+        report = Report(host)
+        [note] = report.of("br-netfilter") + report.of("bridge-filter")
+        assert (note["level"], note["fixes"]) == ("note", [])
+        assert not report.ids & {"firewall-drops", "firewall-skipped"}
+
+        blindfolds = ["xenio set bridge=bypass --bridge xenbr0"]
+        blindfolds += ["rmmod br_netfilter"] * (kind == "physdev")
+        for blindfold in blindfolds:
+            host.succeed(blindfold)
+            assert "fast" in answers(host, web)
+            host.succeed(Report(host).command("firewall-skipped"))
+            assert answers(host, web) == {"slow_netfilter"}
 
 
 @full

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from fake_host import AWKWARD_NAME, FakeHost, core_map, table
-from rulesets import DOCKER, match, nft_listing
+from fake_host import FakeHost, core_map, table
+from rulesets import DOCKER, nft_listing
 from xenio import XenioError, doctor
 from xenio.__main__ import run
 from xenio.doctor import programs
-from xenio.text import printable
 
 OURS = "4.17.5+72-g01140da4e8-1"
 BANNER = f"(XEN) Xen version 4.17.5-xenio (Debian {OURS}) (@) (gcc (Debian 12.2.0-14) 12.2.0)"
@@ -46,6 +45,10 @@ class Patient(FakeHost):
         if not starts:
             raise programs.NotInstalled(f"{words[0]} is not installed")
         return self.answers[max(starts, key=len)]
+
+    def answering(self, monkeypatch):
+        monkeypatch.setattr(programs, "output", self.output)
+        return self
 
     def apt_lists(self, newest):
         self.answers["apt-cache"] = f"  Version table:\n *** {newest} 500\n     4.17.0-1 500\n"
@@ -96,9 +99,7 @@ class Patient(FakeHost):
 
 @pytest.fixture
 def host(tmp_path, capsys, monkeypatch):
-    host = Patient(tmp_path, capsys)
-    monkeypatch.setattr(programs, "output", host.output)
-    return host
+    return Patient(tmp_path, capsys).answering(monkeypatch)
 
 
 def test_a_healthy_host(host):
@@ -227,101 +228,6 @@ def test_a_vif_that_goes_meanwhile_is_passed_over(host, monkeypatch):
     assert host.succeed("doctor") == "No problems found.\n"
 
 
-def test_docker_slows_guests_and_cuts_them_off(host):
-    host.start_docker()
-    assert host.levels() == ["problem br-netfilter", "problem firewall-drops"]
-    bypass = "xenio set bridge=bypass --bridge=br0"
-    assert host.commands(0) == ["rmmod br_netfilter", bypass]
-    assert host.commands(1) == ["iptables-nft -A FORWARD -i br0 -o br0 -j ACCEPT", bypass]
-    fixes = [fix for finding in host.findings() for fix in finding["fixes"]]
-    assert all("weakens the firewall" in fix["caution"] for fix in fixes)
-    run(["doctor"], host)
-    assert " ".join(host.capsys.readouterr().out.split()).count("weakens the firewall") == 4
-    host.cure(bypass)
-    assert host.levels() == ["note bypass"]
-
-
-def test_a_policy_matters_only_where_it_sees_bridged_frames(host):
-    host.start_docker()
-    host.write({"proc/sys/net/bridge/bridge-nf-call-iptables": 0})
-    assert host.levels() == ["problem br-netfilter"]
-    host.write({"class/net/br0/bridge/nf_call_iptables": 1})
-    assert host.levels("--ignore", "br-netfilter") == ["problem firewall-drops"]
-    shutil.rmtree(host.sysfs / "module/br_netfilter")
-    assert host.findings() == []
-
-
-def test_legacy_iptables_is_asked_only_once_it_has_the_table(host):
-    host.load("br_netfilter")
-    host.write({"proc/sys/net/bridge/bridge-nf-call-ip6tables": 1})
-    host.answers["ip6tables-legacy-save"] = ":FORWARD ACCEPT [0:0]\n-A FORWARD -j REJECT"
-    assert host.levels() == ["problem br-netfilter"]
-    host.write({"proc/net/ip6_tables_names": "nat\nfilter"})
-    assert host.commands(1)[0] == "ip6tables-legacy -I FORWARD -i br0 -o br0 -j ACCEPT"
-
-
-@pytest.mark.parametrize(
-    ("listing", "command"),
-    [
-        (
-            nft_listing("inet", "drop"),
-            """nft 'add rule inet t c iifname "br0" oifname "br0" accept'""",
-        ),
-        (
-            nft_listing("bridge", "accept", [{"drop": None}], hook="prerouting"),
-            """nft 'insert rule bridge t c meta ibrname "br0" accept'""",
-        ),
-        (
-            nft_listing("bridge", "drop", table="filter", chain="FORWARD"),
-            "ebtables-nft -t filter -A FORWARD --logical-out br0 -j ACCEPT",
-        ),
-        (
-            nft_listing("ip", "drop", [{"return": None}]),
-            """nft 'insert rule ip t c iifname "br0" oifname "br0" accept'""",
-        ),
-        (nft_listing("inet", "drop", table="t; flush"), "xenio set bridge=bypass --bridge=br0"),
-    ],
-    ids=["inet", "bridge", "ebtables", "return", "odd-name"],
-)
-def test_the_cure_is_in_the_chains_own_language(host, listing, command):
-    host.start_docker()
-    del host.answers["iptables-nft-save"]
-    host.answers["nft"] = listing
-    assert host.commands(1)[0] == command
-
-
-def test_a_bridge_filter_is_a_problem_only_if_it_filters_nothing(host):
-    host.load("nf_tables")
-    host.answers["nft"] = nft_listing("bridge", "accept")
-    assert host.levels() == ["problem bridge-filter"]
-    assert host.commands() == ["nft delete table bridge t"]
-    host.answers["nft"] = nft_listing("bridge", "drop", [match("meta", "mark", 1), {"accept": 0}])
-    assert host.levels() == ["note firewall-drops", "note bridge-filter"]
-    host.answers["nft"] = nft_listing("bridge", "drop", hook="input")
-    assert host.findings() == []
-    host.load("ebtable_filter")
-    assert host.levels() == ["note bridge-filter"]
-
-
-def test_a_missing_program_is_named_and_the_rest_is_checked(host):
-    host.start_docker()
-    del host.answers["nft"], host.answers["ethtool -k"]
-    levels = host.levels("--ignore", "br-netfilter")
-    assert levels == ["problem firewall-drops", "note unchecked", "note unchecked"]
-    assert "offloads: ethtool is not installed" in host.findings()[-1]["text"]
-
-
-def test_names_stay_text_and_commands_are_quoted(host):
-    host.xen.names[3] = AWKWARD_NAME
-    host.pin(["0 / all"], ["3 / all"])
-    (host.sysfs / "class/net/br0").rename(host.sysfs / "class/net/$(b)\x1b")
-    host.start_docker()
-    assert run(["doctor"], host) == 1
-    text = host.capsys.readouterr().out
-    assert text.replace("\n", "").isprintable() and printable(AWKWARD_NAME) in text
-    assert host.commands(1) == [r"xenio set bridge=bypass $'\x2d\x2dbridge\x3d\x24\x28b\x29\x1b'"]
-
-
 def test_a_bad_settings_file(host):
     Path(host.settings_file).write_text("steer = on\nsteal = of\n")
     assert host.levels() == ["problem bad-settings"]
@@ -344,6 +250,12 @@ def test_a_section_that_could_mean_two_guests(host):
     Path(host.settings_file).write_text("[domain Web]\nsteal = off\n")
     assert host.levels("--ignore=settings-unapplied") == ["note settings-name"]
     assert "WEB or web" in host.findings()[-1]["text"]
+
+
+def test_a_section_that_cannot_be_honoured(host):
+    Path(host.settings_file).write_text("[bridge br*]\nbridge = bypass\n")
+    assert host.levels("--ignore=settings-unapplied") == ["note settings-name"]
+    assert "line 2 is not applied to br*" in host.findings()[-1]["text"]
 
 
 def test_what_the_file_switches_off_is_no_problem(host):

@@ -27,7 +27,7 @@ CHECKS = {
 IDS = (
     "stock-xen old-xen stock-modules firewall-drops br-netfilter bridge-filter switched-off "
     "domain-off policy-off map-full single-llc bypass promiscuous split-pair offloads-off "
-    "bad-settings settings-unapplied settings-name unchecked"
+    "firewall-skipped bad-settings settings-unapplied settings-name unchecked"
 ).split()
 
 

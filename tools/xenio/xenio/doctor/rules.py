@@ -1,4 +1,4 @@
-"""What a firewall's chain does with a new connection from one port of a bridge to another.
+"""What a firewall's chain does with traffic from one port of a bridge to another.
 
 A rule's match is judged only by its interfaces and connection states. Any other condition may or
 may not hold, so the answer can be "some".
@@ -12,6 +12,11 @@ from glob import escape
 from typing import NamedTuple
 
 ACCEPT, DROP, RETURN, JUMP, GOTO = "accept", "drop", "return", "jump", "goto"
+FORWARDING = ("prerouting", "forward", "postrouting")
+
+
+def fits(device: str, names: Iterable[str]) -> bool:
+    return any(fnmatchcase(device, escape(name).replace("[*]", "*")) for name in names)
 
 
 @dataclass
@@ -22,19 +27,27 @@ class Rule:
     """Names, which may end in *, and whether the bridge has to be among them or not to be."""
     conditional: bool = False
     matches_new: bool = True
+    by_state: bool = False
+    acts: bool = False
+    """It counts, logs, marks, translates, or has something else decide."""
+    physdev: bool = False
+    """It can match only a frame that br_netfilter shows it."""
+    ports: list[str] = field(default_factory=list)
+    """The ports of a bridge that it is for."""
 
     def require_state(self, states: Iterable[str], among: bool) -> None:
-        named = {state.lower() for state in states}
+        named, self.by_state = {state.lower() for state in states}, True
         if named <= {"new", "established", "related", "invalid", "untracked"}:
             self.matches_new &= ("new" in named) == among
         else:
             self.conditional = True
 
-    def may_match(self, bridge: str) -> bool:
-        return self.matches_new and all(
-            any(fnmatchcase(bridge, escape(name).replace("[*]", "*")) for name in names) == among
-            for names, among in self.interfaces
-        )
+    def is_for(self, bridge: str) -> bool:
+        return all(fits(bridge, names) == among for names, among in self.interfaces)
+
+    def devices(self) -> list[list[str]]:
+        """For each interface that it requires, the names that will do."""
+        return [names for names, among in self.interfaces if among]
 
 
 class Fate(NamedTuple):
@@ -51,7 +64,7 @@ def fate(chains: dict[str, list[Rule]], start: str, bridge: str) -> Fate:
     def walk(chain: str) -> Fate:
         accepted = returned = False
         for rule in chains.get(chain, []):
-            if not rule.may_match(bridge):
+            if not (rule.matches_new and rule.is_for(bridge)):
                 continue
             verdict = rule.verdict
             if verdict in (JUMP, GOTO):
@@ -83,3 +96,41 @@ class Hook(NamedTuple):
     hook: str
     policy: str
     chains: dict[str, list[Rule]]
+
+    def __str__(self) -> str:
+        if self.program == "nft":
+            return f"nft's chain {self.chain} in table {self.family} {self.table}"
+        table = f" in table {self.table}" * (self.table != "filter")
+        return f"{self.program}'s chain {self.chain}{table}"
+
+    def is_empty(self) -> bool:
+        return self.policy == ACCEPT and not self.chains.get(self.chain)
+
+    def rules(self, bridge: str | None = None) -> list[Rule]:
+        """Those that a frame across the bridge may meet and match, or else all that it leads to."""
+        found, chains = [], [self.chain]
+        for chain in chains:
+            for rule in self.chains.get(chain, []):
+                if bridge and not rule.is_for(bridge):
+                    continue
+                found.append(rule)
+                if rule.verdict in (JUMP, GOTO) and rule.target not in chains:
+                    chains.append(rule.target)
+                certain = rule.matches_new and not (rule.conditional or rule.by_state)
+                if bridge and certain and rule.verdict not in (None, JUMP):
+                    break
+        return found
+
+    def has_work(self, bridge: str) -> bool:
+        """Whether it is there to do something about frames across the bridge.
+
+        IP's chains are mostly for what dom0 routes, so NAT or a bare policy there is no sign.
+        """
+        rules = self.rules(bridge)
+        own = self.family == "bridge" or any(rule.physdev for rule in rules)
+        if any(rule.verdict == DROP for rule in rules):
+            return True
+        if any(rule.acts for rule in rules) and (own or self.hook == "forward"):
+            return True
+        chooses = own or any(rule.verdict == ACCEPT for rule in rules)
+        return chooses and fate(self.chains, self.chain, bridge).drops(self.policy)
