@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from built_off_host import CAUSE, build_off
 from configured_host import UNSET, Configured
 from fake_host import AWKWARD_NAME, failure
 from xenio import apply, locks
@@ -302,3 +303,12 @@ def test_any_history_ends_as_a_boot_with_its_last_file_would(
     booted.apply(last)
     assert host.status()["settings"] == booted.status()["settings"]
     assert (host.xen.domains[web], host.modes()) == (booted.xen.domains[3], booted.modes())
+
+
+def test_lines_for_paths_that_were_built_off_are_left_out_and_the_rest_applies(host):
+    build_off(host, "skip-flush", "bridge-bypass")
+    said = host.apply(f"skip-flush = on\nsteal = off\n{BYPASS}")
+    assert f"line 1 is left out: skip-flush is built off, since {CAUSE}" in said
+    assert "line 4 is left out: bridge-bypass" in said
+    assert host.status()["settings"]["steal"] == "off" and "bypass" not in host.modes()
+    assert host.look() == ("", "")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from built_off_host import CAUSE, build_off
 from fake_host import FakeHost, core_map, table
 from rulesets import DOCKER, nft_listing
 from xenio import XenioError, doctor
@@ -104,6 +105,13 @@ def host(tmp_path, capsys, monkeypatch):
 
 def test_a_healthy_host(host):
     assert host.succeed("doctor") == "No problems found.\n"
+
+
+def test_a_path_that_was_built_off_is_not_called_switched_off(host):
+    build_off(host, "skip-flush", "bridge-bypass")
+    assert host.levels() == ["problem built-off"] * 2
+    flush, bypass = (each["text"] for each in host.findings())
+    assert f"skip-flush is built off, since {CAUSE}" in flush and "firewall applies" in bypass
 
 
 def test_stock_xen_is_a_finding_and_off_is_then_no_other(host):

@@ -1,4 +1,4 @@
-"""The state of dom0's bridge and netback modules. No other module knows a sysfs path."""
+"""The state of dom0's bridge and netback modules. Only built_off.py knows another sysfs path."""
 
 import errno
 import io

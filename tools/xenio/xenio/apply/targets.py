@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from .. import XenioError
+from .. import XenioError, built_off
 from ..host import Host
 from ..hypervisor import DOMAIN_SETTINGS, SETTINGS
 from ..sysfs import NETBACK_PARAMETERS, Bridges
@@ -105,8 +105,17 @@ def _bridges(host: Host, settings: list[Setting], default: Setting | None, found
             found.targets.append(Target(BRIDGE, identity, "bridge", what, mode, write_own, own))
 
 
+def _possible(host: Host, settings: list[Setting], found: Survey) -> list[Setting]:
+    """A line for a path that was built off must not keep the others from applying."""
+    rows = host.hypervisor().built_off() + host.modules_built_off()
+    causes = [(each, built_off.refusal(rows, each.key, each.value)) for each in settings]
+    found.absent.extend(f"line {each.line} is left out: {why}" for each, why in causes if why)
+    return [each for each, why in causes if not why]
+
+
 def survey(host: Host, settings: list[Setting]) -> Survey:
     found, xen = Survey([], [], []), host.hypervisor()
+    settings = _possible(host, settings, found)
     top = {each.key: each for each in settings if each.kind == HOST}
     for key in SETTINGS:
         write = partial(xen.set, key)

@@ -16,6 +16,7 @@ CHECKS = {
     "the hypervisor": software.hypervisor,
     "Xen's age": software.age,
     "the modules": software.modules,
+    "the fast paths": features.paths_built_off,
     "the firewall": firewall.check,
     "the settings file": settings_file.check,
     "the settings": features.switches,
@@ -27,7 +28,7 @@ CHECKS = {
 IDS = (
     "stock-xen old-xen stock-modules firewall-drops br-netfilter bridge-filter switched-off "
     "domain-off policy-off map-full single-llc bypass promiscuous split-pair offloads-off "
-    "firewall-skipped bad-settings settings-unapplied settings-name unchecked"
+    "firewall-skipped bad-settings settings-unapplied settings-name built-off unchecked"
 ).split()
 
 
