@@ -24,6 +24,7 @@ enum xenio_counter {
 	XENIO_RX_DIRECT,
 	XENIO_RX_BATCHES,
 	XENIO_RX_DEFERRED,
+	XENIO_RX_SPREAD,
 	XENIO_RX_TRACED,
 	XENIO_UNMAPPED_DIRECT,
 	XENIO_STEERED,
@@ -33,51 +34,49 @@ enum xenio_counter {
 };
 
 /**
- * struct xenio_tx - a run of the transmit NAPI instance, which alone writes it
- * @active: the run is ours, not upstream's
- * @holding: its responses are pushed later
- * @held: packets since the last push
- * @received: what the current batch has for the network stack
+ * struct xenio_tx - packets out of the guest
+ * @active: the current run of the transmit NAPI instance is ours, not upstream's
+ * @holders: how many are writing responses that they will push later
+ * @push_due: our NAPI instance has been left some to push
  */
 struct xenio_tx {
-	bool			active;
-	bool			holding;
-	unsigned int		held;
-	struct list_head	received;
+	bool		active;
+	atomic_t	holders;
+	int		push_due;
 };
 
 /**
- * struct xenio_poll - whether polling has been paying; the same writer
- * @run_start: when this run of NAPI first polled, in ns, or 0
- * @batch_start: when the current batch began
- * @last_end: when the last one with a packet ended
- * @window: how long after that to poll until, or 0
- * @backoff: what the next fruitless poll sets @skip to
- * @skip: how many more chances to poll are passed over
- */
-struct xenio_poll {
-	u64		run_start;
-	u64		batch_start;
-	u64		last_end;
-	u64		window;
-	unsigned int	backoff;
-	unsigned int	skip;
-};
-
-/**
- * struct xenio_nap - polling from a timer; the same writer
+ * struct xenio_nap - polling from a timer. Only the transmit NAPI instance uses
+ * it, and its times are in ns.
  * @timer: ends a nap
- * @ns: the length of the one that is planned, or 0
- * @taken: the last run of NAPI ended in one
- * @stream: how many batches in a row have looked like a stream's
- * @packets_in: what the vif had delivered by the first of them
+ * @ns: the length of a nap while a stream is polled, or else 0
+ * @batches: how many in a row have been timed, or polled for
+ * @backoff: the logarithm of how much longer than usual a stream is timed
+ * @packets_in: what the vif had delivered by the last batch
+ * @batch_start: when the current batch began
+ * @gap: between the stream's packets, as timed with events
+ * @credit: how much more the naps may hold the stream back
+ * @timed: since the stream began, or while it is polled, since the last batch
+ * @timed.start: when that was
+ * @timed.first_byte: the queue's total then
+ * @timed.packets: how many have come
+ * @timed.work: how long their batches took
  */
 struct xenio_nap {
 	struct hrtimer	timer;
 	u64		ns;
-	bool		taken;
-	unsigned int	stream;
+	unsigned int	batches;
+	unsigned int	backoff;
 	u64		packets_in;
+	u64		batch_start;
+	u64		gap;
+	s64		credit;
+	struct xenio_nap_timed {
+		u64		start;
+		u64		first_byte;
+		unsigned int	packets;
+		u64		work;
+	} timed;
 };
 
 /* Enough for a 64 KiB packet in as many pieces as GRO makes. */
@@ -87,6 +86,7 @@ struct xenio_nap {
  * struct xenio_rx - delivery to the guest from NAPI
  * @lock: held while NAPI uses the ring, and by the thread to take it back
  * @lent: NAPI, not the thread, consumes the ring and the queue of packets
+ * @lend_from: the thread keeps both until then, in jiffies
  * @copies: one batch's grant copies
  * @slot_of: the slot that each of them fills, counted from the batch's first
  * @slots: the batch's responses, until its copies have been made
@@ -94,6 +94,7 @@ struct xenio_nap {
 struct xenio_rx {
 	spinlock_t			lock;
 	bool				lent;
+	u64				lend_from;
 	struct gnttab_copy		copies[XENIO_RX_COPIES];
 	u8				slot_of[XENIO_RX_COPIES];
 	union xenio_rx_slot {
@@ -106,11 +107,12 @@ struct xenio_rx {
  * struct xenio_steer - where a queue's work should run
  * @watching: @work is queued or running
  * @copying: the copy to the guest is steered
- * @cpu: the last that was found in the guest's LLC, or -1
+ * @cpu: the one chosen in the guest's LLC, or -1
  * @vcpu: the guest's vCPU that reads this queue
  * @failed: when a search for @cpu last found none, in jiffies
  * @may_hint: Xen has had no hint in this period
  * @csd: schedules NAPI on @cpu
+ * @node: in the list of all started queues
  * @lock: guards @started
  * @started: @work may be queued
  * @port: the frontend's receive event channel
@@ -127,6 +129,7 @@ struct xenio_steer {
 	unsigned long		failed;
 	int			may_hint;
 	call_single_data_t	csd;
+	struct list_head	node;
 	spinlock_t		lock;
 	bool			started;
 	evtchn_port_t		port;
@@ -136,7 +139,9 @@ struct xenio_steer {
 	u64			packets;
 };
 
-/* In each, cpu is what steering has bound it to, or -1. */
+/* In each, cpu is what steering has bound it to, or -1. The was_ fields are
+ * what it had before that.
+ */
 struct xenio_bindings {
 	unsigned int	sender_cpu;	/* for the guest's skbs, or 0 */
 	struct xenio_irq_binding {
@@ -144,10 +149,13 @@ struct xenio_bindings {
 		int				written;
 		bool				placed;	/* by the administrator */
 		struct irq_affinity_notify	notify;
+		unsigned int			was_on;
+		struct cpumask			was_allowed;
 	} tx_irq, rx_irq;
 	struct xenio_thread_binding {
 		int		cpu;
 		const void	*user_mask;	/* only ever compared */
+		struct cpumask	was_allowed;
 	} rx, dealloc;
 };
 
@@ -157,7 +165,6 @@ struct xenio_bindings {
  * @started: @napi may be scheduled
  * @unmap_lock: lets @napi and the dealloc thread take turns
  * @tx: see its type
- * @poll: see its type
  * @nap: see its type
  * @steer: see its type
  * @bindings: see its type
@@ -170,7 +177,6 @@ struct xenio_queue {
 	bool			started;
 	spinlock_t		unmap_lock;
 	struct xenio_tx		tx;
-	struct xenio_poll	poll;
 	struct xenio_nap	nap;
 	struct xenio_steer	steer;
 	struct xenio_bindings	bindings;
@@ -187,12 +193,19 @@ void xenio_exit(void);
 
 /* xenio_tx.c */
 int xenio_tx_action(struct xenvif_queue *queue, int budget);
-unsigned int xenio_tx_copy_len(struct xenvif_queue *queue,
-			       const struct xen_netif_tx_request *first,
-			       const struct xen_netif_tx_request *rest,
-			       unsigned int nr_rest, unsigned int header_len);
 void xenio_tx_receive(struct xenvif_queue *queue, struct sk_buff *skb);
 bool xenio_tx_holding(const struct xenvif_queue *queue);
+
+/* xenio_copy.c */
+bool xenio_copy_requests(struct xenvif_queue *queue, struct sk_buff *skb,
+			 const struct xen_netif_tx_request *first,
+			 const struct xen_netif_tx_request *rest,
+			 unsigned int *copy_ops, unsigned int extra_count,
+			 unsigned int head_len);
+int xenio_copy_finish(struct xenvif_queue *queue, struct sk_buff *skb,
+		      struct gnttab_copy **copy);
+bool xenio_copy_release(struct xenvif_queue *queue,
+			struct ubuf_info_msgzc *ubuf, bool zerocopy);
 
 /* xenio_nap.c */
 bool xenio_nap_take(struct xenvif_queue *queue);
@@ -201,10 +214,10 @@ bool xenio_nap_take(struct xenvif_queue *queue);
 void xenio_queue_init(struct xenvif_queue *queue);
 void xenio_queue_start(struct xenvif_queue *queue, evtchn_port_t rx_port);
 void xenio_queue_stop(struct xenvif_queue *queue);
-void xenio_rx_kick(struct xenvif_queue *queue);
+bool xenio_rx_queue_tail(struct xenvif_queue *queue, struct sk_buff *skb);
 void xenio_rx_reclaim(struct xenvif_queue *queue);
 void xenio_rx_lend(struct xenvif_queue *queue);
-bool xenio_unmap_kick(struct xenvif_queue *queue);
+bool xenio_napi_kick(struct xenvif_queue *queue);
 void xenio_unmap(struct xenvif_queue *queue);
 
 /* xenio_sample.c. Call the others only if xenio_sampling(), a NOP when false. */
@@ -219,5 +232,6 @@ void xenio_sample_notified(struct xenvif_queue *queue,
 /* Upstream's, and static there. */
 struct sk_buff *xenvif_rx_dequeue(struct xenvif_queue *queue);
 void xenvif_tx_dealloc_action(struct xenvif_queue *queue);
+void xenvif_idx_release(struct xenvif_queue *queue, u16 pending_idx, s8 status);
 
 #endif

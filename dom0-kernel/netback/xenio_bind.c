@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Binds a queue's interrupts and threads to one CPU, and lets them go again.
+ * Binds a queue's interrupts and threads to one CPU, and puts them back again.
  *
  * An affinity of every CPU says nothing, so it may be narrowed. Any other that
  * was not set here is the administrator's, and is left alone.
  *
  * Locking: runs in the queue's steering work, or while that is stopped. An
- * interrupt's notifier only sets a flag.
+ * interrupt's notifier only sets a flag, and NAPI only reads.
  */
 
 #include "xenio_private.h"
@@ -18,11 +18,6 @@ static bool xenio_allows_all(const struct cpumask *affinity)
 	return cpumask_subset(cpu_online_mask, affinity);
 }
 
-static const struct cpumask *xenio_mask(int cpu)
-{
-	return cpu < 0 ? cpu_possible_mask : cpumask_of(cpu);
-}
-
 static bool xenio_may_bind_thread(struct xenio_thread_binding *binding,
 				  struct task_struct *task)
 {
@@ -32,7 +27,7 @@ static bool xenio_may_bind_thread(struct xenio_thread_binding *binding,
 	if (binding->cpu >= 0 &&
 	    (user_mask != binding->user_mask ||
 	     !cpumask_equal(&task->cpus_mask, cpumask_of(binding->cpu))))
-		binding->cpu = -1;
+		WRITE_ONCE(binding->cpu, -1);
 	binding->user_mask = user_mask;
 
 	return binding->cpu >= 0 || xenio_allows_all(&task->cpus_mask);
@@ -42,12 +37,60 @@ static void xenio_bind_thread(struct xenvif_queue *queue,
 			      struct xenio_thread_binding *binding,
 			      struct task_struct *task, int cpu)
 {
-	if (!xenio_may_bind_thread(binding, task) || binding->cpu == cpu ||
-	    set_cpus_allowed_ptr(task, xenio_mask(cpu)))
+	int old;
+
+	if (!xenio_may_bind_thread(binding, task) || binding->cpu == cpu)
 		return;
 
-	binding->cpu = cpu;
-	xenio_count(queue, XENIO_REBINDS, 1);
+	old = binding->cpu;
+	if (old < 0)
+		cpumask_copy(&binding->was_allowed, &task->cpus_mask);
+
+	/* A narrow mask must never look like the administrator's. */
+	WRITE_ONCE(binding->cpu, max(cpu, old));
+	if (set_cpus_allowed_ptr(task, cpu < 0 ? &binding->was_allowed : cpumask_of(cpu)))
+		cpu = old;
+	else
+		xenio_count(queue, XENIO_REBINDS, 1);
+	WRITE_ONCE(binding->cpu, cpu);
+}
+
+unsigned int xenio_irq_cpu(unsigned int irq)
+{
+	return cpumask_first(irq_get_effective_affinity_mask(irq));
+}
+
+/* Given a wide mask, an event channel moves to the CPU in it that has the
+ * fewest. So send it home first, and then widen only the record of its mask.
+ */
+static int xenio_put_irq_back(struct xenio_irq_binding *binding, unsigned int irq)
+{
+	struct irq_data *data = irq_get_irq_data(irq);
+	struct irq_desc *desc = irq_data_to_desc(data);
+	unsigned int home = binding->was_on;
+
+	if (home >= nr_cpu_ids || irq_set_affinity(irq, cpumask_of(home)))
+		return irq_set_affinity(irq, &binding->was_allowed);
+
+	raw_spin_lock_irq(&desc->lock);
+	if (cpumask_equal(irq_data_get_affinity_mask(data), cpumask_of(home)))
+		irq_data_update_affinity(data, &binding->was_allowed);
+	raw_spin_unlock_irq(&desc->lock);
+
+	return 0;
+}
+
+static int xenio_move_irq(struct xenio_irq_binding *binding, unsigned int irq, int cpu)
+{
+	if (cpu < 0)
+		return xenio_put_irq_back(binding, irq);
+
+	if (binding->cpu < 0) {
+		binding->was_on = xenio_irq_cpu(irq);
+		cpumask_copy(&binding->was_allowed, irq_get_affinity_mask(irq));
+	}
+
+	return irq_set_affinity(irq, cpumask_of(cpu));
 }
 
 /* CPU hotplug changes an interrupt's mask too, but only a write is notified. */
@@ -65,7 +108,7 @@ static void xenio_bind_irq(struct xenvif_queue *queue,
 
 	if (binding->placed ||
 	    (cpu < 0 ? binding->cpu < 0 : cpumask_equal(affinity, cpumask_of(cpu))) ||
-	    irq_set_affinity(irq, xenio_mask(cpu)))
+	    xenio_move_irq(binding, irq, cpu))
 		return;
 
 	WRITE_ONCE(binding->cpu, cpu);
@@ -73,7 +116,8 @@ static void xenio_bind_irq(struct xenvif_queue *queue,
 
 	/* That write was ours, unless another has overtaken it. */
 	flush_work(&binding->notify.work);
-	WRITE_ONCE(binding->written, !cpumask_equal(affinity, xenio_mask(cpu)));
+	WRITE_ONCE(binding->written,
+		   !cpumask_equal(affinity, cpu < 0 ? &binding->was_allowed : cpumask_of(cpu)));
 }
 
 /* XPS picks a NIC's queue by the sending CPU. If that changed with the
@@ -82,7 +126,7 @@ static void xenio_bind_irq(struct xenvif_queue *queue,
 static void xenio_keep_sender(struct xenvif_queue *queue, int cpu)
 {
 	struct xenio_bindings *bound = &queue->xenio.bindings;
-	unsigned int now = cpumask_first(irq_get_effective_affinity_mask(queue->tx_irq));
+	unsigned int now = xenio_irq_cpu(queue->tx_irq);
 
 	if (cpu < 0)
 		WRITE_ONCE(bound->sender_cpu, 0);
@@ -90,7 +134,22 @@ static void xenio_keep_sender(struct xenvif_queue *queue, int cpu)
 		WRITE_ONCE(bound->sender_cpu, now + 1);
 }
 
-/* Move what may be moved of a connected queue to a CPU. -1 is anywhere. */
+/* The thread that relieves a CPU must be free to run on another. It lends the
+ * ring again each period, so allow for a gap between two spells.
+ */
+static bool xenio_rx_is_relieving(const struct xenvif_queue *queue)
+{
+	return get_jiffies_64() < READ_ONCE(queue->xenio.rx.lend_from) + XENIO_PERIOD;
+}
+
+/* For a queue whose other bindings are to stay as they are. */
+void xenio_free_relief(struct xenvif_queue *queue)
+{
+	if (xenio_rx_is_relieving(queue))
+		xenio_bind_thread(queue, &queue->xenio.bindings.rx, queue->task, -1);
+}
+
+/* Move what may be moved of a connected queue to a CPU. -1 puts it back. */
 void xenio_bind(struct xenvif_queue *queue, int cpu)
 {
 	struct xenio_bindings *bound = &queue->xenio.bindings;
@@ -100,13 +159,21 @@ void xenio_bind(struct xenvif_queue *queue, int cpu)
 	if (queue->rx_irq != queue->tx_irq)
 		xenio_bind_irq(queue, &bound->rx_irq, queue->rx_irq, cpu);
 	xenio_bind_thread(queue, &bound->dealloc, queue->dealloc_task, cpu);
-	xenio_bind_thread(queue, &bound->rx, queue->task, cpu);
+	xenio_bind_thread(queue, &bound->rx, queue->task,
+			  xenio_rx_is_relieving(queue) ? -1 : cpu);
 }
 
 /* False if the administrator has placed the thread that would do the copy. */
 bool xenio_may_move_copy(struct xenvif_queue *queue)
 {
 	return xenio_may_bind_thread(&queue->xenio.bindings.rx, queue->task);
+}
+
+/* False if the administrator keeps that thread off this CPU. */
+bool xenio_may_copy_here(const struct xenvif_queue *queue)
+{
+	return cpumask_test_cpu(smp_processor_id(), &queue->task->cpus_mask) ||
+	       READ_ONCE(queue->xenio.bindings.rx.cpu) >= 0;
 }
 
 static void xenio_irq_written(struct irq_affinity_notify *notify,

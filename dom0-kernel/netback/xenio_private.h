@@ -6,24 +6,20 @@
 #define __XEN_NETBACK__XENIO_PRIVATE_H__
 
 #include "common.h"
+#include "xenio_built.h"
+
+/* How often a CPU's load and a queue's traffic are judged. */
+#define XENIO_PERIOD	(HZ / 10)
 
 /* xenio_sysfs.c */
 extern bool xenio_on;
 extern bool xenio_steer_on;
 extern unsigned int xenio_poll_us;
+extern unsigned int xenio_steer_mbps;
 
 static inline bool xenio_enabled(void)
 {
 	return READ_ONCE(xenio_on);
-}
-
-/* In ns. Polling puts off the EOI, which must not silence the receive ring. */
-static inline u64 xenio_poll_limit(const struct xenvif_queue *queue)
-{
-	if (queue->tx_irq == queue->rx_irq)
-		return 0;
-
-	return READ_ONCE(xenio_poll_us) * NSEC_PER_USEC;
 }
 
 static inline void xenio_count(struct xenvif_queue *queue,
@@ -34,35 +30,54 @@ static inline void xenio_count(struct xenvif_queue *queue,
 	WRITE_ONCE(*count, *count + n);
 }
 
-/* xenio_poll.c */
-enum xenio_poll_result {
-	XENIO_POLL_IDLE,	/* wait for an event */
-	XENIO_POLL_REQUEST,	/* one has come */
-	XENIO_POLL_YIELD,	/* poll on once the CPU's other work is done */
-};
+/* xenio_tx.c */
+void xenio_tx_push(struct xenvif_queue *queue);
+void xenio_tx_push_soon(struct xenvif_queue *queue);
 
-void xenio_poll_begin(struct xenvif_queue *queue);
-void xenio_poll_end(struct xenvif_queue *queue, unsigned int packets);
-enum xenio_poll_result xenio_poll(struct xenvif_queue *queue);
+/* Until xenio_tx_unhold(), upstream writes responses but pushes none. */
+static inline void xenio_tx_hold(struct xenvif_queue *queue)
+{
+	atomic_inc(&queue->xenio.tx.holders);
+}
+
+/* If true, no other holder will push what was held, so the caller must. */
+static inline bool xenio_tx_unhold(struct xenvif_queue *queue)
+{
+	return atomic_dec_and_test(&queue->xenio.tx.holders);
+}
+
+/* xenio_copy.c */
+void xenio_copy_exit(void);
+
+/* xenio_load.c */
+void xenio_load_update(void);
+bool xenio_load_sheds(unsigned int len);
 
 /* xenio_nap.c */
 void xenio_nap_init(struct xenvif_queue *queue);
 void xenio_nap_stop(struct xenvif_queue *queue);
-bool xenio_nap_plan(struct xenvif_queue *queue, unsigned int packets, u64 ns,
-		    bool busy);
+void xenio_nap_batch_begins(struct xenvif_queue *queue);
+void xenio_nap_batch_ends(struct xenvif_queue *queue, unsigned int packets);
 
 /* xenio_steer.c */
 void xenio_steer_init(struct xenvif_queue *queue);
 void xenio_steer_start(struct xenvif_queue *queue, evtchn_port_t port);
 void xenio_steer_stop(struct xenvif_queue *queue);
+void xenio_steer_leave(struct xenvif_queue *queue);
+void xenio_steer_flush(void);
+void xenio_steer_fewer(void);
+void xenio_steer_more(void);
 void xenio_steer_watch(struct xenvif_queue *queue);
 void xenio_steer_schedule(struct xenvif_queue *queue);
 
 /* xenio_bind.c */
+unsigned int xenio_irq_cpu(unsigned int irq);
 void xenio_bind_start(struct xenvif_queue *queue);
 void xenio_bind_stop(struct xenvif_queue *queue);
 void xenio_bind(struct xenvif_queue *queue, int cpu);
+void xenio_free_relief(struct xenvif_queue *queue);
 bool xenio_may_move_copy(struct xenvif_queue *queue);
+bool xenio_may_copy_here(const struct xenvif_queue *queue);
 
 /* xenio_trace.c */
 void xenio_trace_exit(void);

@@ -13,6 +13,7 @@
  *
  * Locking: steer.lock keeps senders from queueing the work once the queue has
  * stopped. All else that senders share with it is a word, and may be stale.
+ * xenio_queues_lock guards the list of queues, and the work never takes it.
  */
 
 #include "xenio_private.h"
@@ -22,14 +23,44 @@
 
 #include "xenio_map.h"
 
-#define XENIO_STEER_PERIOD	(HZ / 10)
-
 /* Busy periods before steering starts. Co-scheduling needs about three. */
 #define XENIO_STEER_PATIENCE	5
 
-/* With fewer bytes in a period or a packet, the IPIs cost more than they save. */
-#define XENIO_STEER_BYTES	SZ_32K
+/* With fewer bytes in a packet, the IPIs cost more than they save. */
 #define XENIO_STEER_PACKET	256
+
+static DEFINE_MUTEX(xenio_queues_lock);
+static LIST_HEAD(xenio_queues);
+
+/**
+ * struct xenio_steer_cpu - what steering asks of one CPU
+ * @queues: how many have chosen it
+ * @limit: how many may, or 0 for any number. Only that CPU writes it.
+ */
+struct xenio_steer_cpu {
+	atomic_t	queues;
+	int		limit;
+};
+
+static DEFINE_PER_CPU(struct xenio_steer_cpu, xenio_steer_cpu);
+
+/* This CPU is saturated, so a quarter of its queues should go elsewhere. */
+void xenio_steer_fewer(void)
+{
+	struct xenio_steer_cpu *own = this_cpu_ptr(&xenio_steer_cpu);
+
+	WRITE_ONCE(own->limit, max(atomic_read(&own->queues) * 3 / 4, 1));
+}
+
+/* It has time to spare. A limit that holds no queue back is lifted. */
+void xenio_steer_more(void)
+{
+	struct xenio_steer_cpu *own = this_cpu_ptr(&xenio_steer_cpu);
+
+	if (own->limit)
+		WRITE_ONCE(own->limit,
+			   atomic_read(&own->queues) < own->limit ? 0 : own->limit + 1);
+}
 
 static bool xenio_steering(void)
 {
@@ -49,18 +80,55 @@ static bool xenio_is_near(int cpu, union xenio_map_row guest)
 	       !(guest.f.flags & ~own.f.flags & XENIO_ROW_HOMED);
 }
 
-/* A CPU in the guest's LLC, or -1. Queues start from different ones. */
-static int xenio_find_near(const struct xenvif_queue *queue,
-			   union xenio_map_row guest)
+static bool xenio_all_near(union xenio_map_row guest)
 {
 	int cpu;
 
-	for_each_cpu_wrap(cpu, cpu_online_mask,
-			  (queue->vif->domid + queue->id) % nr_cpu_ids)
-		if (xenio_is_near(cpu, guest))
-			return cpu;
+	for_each_online_cpu(cpu)
+		if (!xenio_is_near(cpu, guest))
+			return false;
 
-	return -1;
+	return true;
+}
+
+static void xenio_choose(struct xenio_steer *steer, int cpu)
+{
+	int old = xchg(&steer->cpu, cpu);
+
+	if (cpu >= 0)
+		atomic_inc(&per_cpu(xenio_steer_cpu, cpu).queues);
+	if (old >= 0)
+		atomic_dec(&per_cpu(xenio_steer_cpu, old).queues);
+}
+
+/* Chooses the CPU in the guest's LLC with the fewest other queues. -1 if none
+ * has room.
+ */
+static int xenio_choose_near(struct xenio_steer *steer, union xenio_map_row guest)
+{
+	int cpu, best = -1, fewest = INT_MAX, chosen = READ_ONCE(steer->cpu);
+
+	for_each_online_cpu(cpu) {
+		const struct xenio_steer_cpu *each = &per_cpu(xenio_steer_cpu, cpu);
+		int others;
+
+		if (!xenio_is_near(cpu, guest))
+			continue;
+
+		others = atomic_read(&each->queues) - (cpu == chosen);
+		if (others >= (READ_ONCE(each->limit) ?: INT_MAX))
+			continue;
+
+		if (others < fewest || (others == fewest && cpu == chosen)) {
+			fewest = others;
+			best = cpu;
+		}
+	}
+
+	if (best != chosen)
+		xenio_choose(steer, best);
+
+	return best;
 }
 
 static union xenio_map_row xenio_guest_row(const struct xenvif_queue *queue)
@@ -98,10 +166,8 @@ static int xenio_steer_copy(struct xenvif_queue *queue)
 	if (READ_ONCE(steer->failed) == jiffies)
 		return -1;
 
-	cpu = xenio_find_near(queue, guest);
-	if (cpu >= 0) {
-		WRITE_ONCE(steer->cpu, cpu);
-	} else {
+	cpu = xenio_choose_near(steer, guest);
+	if (cpu < 0) {
 		WRITE_ONCE(steer->failed, jiffies);
 		xenio_steer_hint(queue, guest, here);
 	}
@@ -137,7 +203,7 @@ void xenio_steer_schedule(struct xenvif_queue *queue)
 /* Not on system_wq: the work waits for interrupts' notifiers, which run there. */
 static void xenio_steer_later(struct xenio_steer *steer)
 {
-	queue_delayed_work(system_long_wq, &steer->work, XENIO_STEER_PERIOD);
+	queue_delayed_work(system_long_wq, &steer->work, XENIO_PERIOD);
 }
 
 /* The queue has traffic. */
@@ -165,11 +231,13 @@ static bool xenio_was_busy(struct xenvif_queue *queue)
 	u64 bytes = READ_ONCE(stats->rx_bytes) + READ_ONCE(stats->tx_bytes) - steer->bytes;
 	u64 packets = READ_ONCE(stats->rx_packets) + READ_ONCE(stats->tx_packets) -
 		      steer->packets;
+	u64 least = READ_ONCE(xenio_steer_mbps) * (u64)jiffies_to_usecs(XENIO_PERIOD) /
+		    BITS_PER_BYTE;
 
 	steer->bytes += bytes;
 	steer->packets += packets;
 
-	return bytes >= XENIO_STEER_BYTES && bytes >= XENIO_STEER_PACKET * packets;
+	return bytes > least && bytes >= XENIO_STEER_PACKET * packets;
 }
 
 /* The guest's vCPU that takes this queue's receive events, and so its packets. */
@@ -186,20 +254,23 @@ static unsigned int xenio_reading_vcpu(const struct xenvif_queue *queue)
 static void xenio_steer_follow(struct xenvif_queue *queue)
 {
 	struct xenio_steer *steer = &queue->xenio.steer;
-	int cpu = READ_ONCE(steer->cpu);
 	union xenio_map_row guest;
 
 	WRITE_ONCE(steer->vcpu, xenio_reading_vcpu(queue));
 	WRITE_ONCE(steer->copying, xenio_may_move_copy(queue));
 	guest = xenio_guest_row(queue);
-	if (guest.f.flags & XENIO_ROW_HOMED)
+	if (guest.f.flags & XENIO_ROW_HOMED) {
+		xenio_free_relief(queue);
 		return;
+	}
 
-	if (!xenio_is_near(cpu, guest))
-		cpu = xenio_find_near(queue, guest);
+	/* Nothing is gained by starting, as on a host with one LLC. */
+	if (READ_ONCE(steer->cpu) < 0 && xenio_all_near(guest)) {
+		xenio_bind(queue, -1);
+		return;
+	}
 
-	WRITE_ONCE(steer->cpu, cpu);
-	xenio_bind(queue, cpu);
+	xenio_bind(queue, xenio_choose_near(steer, guest));
 	WRITE_ONCE(steer->may_hint, true);
 }
 
@@ -227,7 +298,22 @@ static void xenio_steer_work(struct work_struct *work)
 
 	WRITE_ONCE(steer->copying, false);
 	xenio_bind(queue, -1);
+	xenio_choose(steer, -1);
 	WRITE_ONCE(steer->watching, false);
+}
+
+/* Steering is off. Returns once every queue has let go. */
+void xenio_steer_flush(void)
+{
+	struct xenio_steer *steer;
+
+	mutex_lock(&xenio_queues_lock);
+	list_for_each_entry(steer, &xenio_queues, node) {
+		/* A run that began while it was on will have queued another. */
+		flush_work(&steer->work.work);
+		flush_delayed_work(&steer->work);
+	}
+	mutex_unlock(&xenio_queues_lock);
 }
 
 void xenio_steer_init(struct xenvif_queue *queue)
@@ -251,11 +337,19 @@ void xenio_steer_start(struct xenvif_queue *queue, evtchn_port_t port)
 	steer->port = port;
 	steer->started = true;
 	spin_unlock_irq(&steer->lock);
+
+	mutex_lock(&xenio_queues_lock);
+	list_add(&steer->node, &xenio_queues);
+	mutex_unlock(&xenio_queues_lock);
 }
 
 void xenio_steer_stop(struct xenvif_queue *queue)
 {
 	struct xenio_steer *steer = &queue->xenio.steer;
+
+	mutex_lock(&xenio_queues_lock);
+	list_del(&steer->node);
+	mutex_unlock(&xenio_queues_lock);
 
 	spin_lock_irq(&steer->lock);
 	steer->started = false;
@@ -263,4 +357,10 @@ void xenio_steer_stop(struct xenvif_queue *queue)
 
 	cancel_delayed_work_sync(&steer->work);
 	xenio_bind_stop(queue);
+}
+
+/* The queue's NAPI instance is disabled, so no sender will choose again. */
+void xenio_steer_leave(struct xenvif_queue *queue)
+{
+	xenio_choose(&queue->xenio.steer, -1);
 }

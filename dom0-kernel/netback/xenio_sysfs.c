@@ -14,9 +14,15 @@
 
 #define XENIO_POLL_US_MAX	2000
 
+/* Steering a queue has a cost each period. At about this rate, the cache lines
+ * that it keeps in one LLC begin to repay that.
+ */
+#define XENIO_STEER_MBPS	20
+
 bool xenio_on __read_mostly;
 bool xenio_steer_on __read_mostly = true;
 unsigned int xenio_poll_us __read_mostly = XENIO_POLL_US_MAX;
+unsigned int xenio_steer_mbps __read_mostly = XENIO_STEER_MBPS;
 
 static bool xenio_chosen, xenio_loaded;
 
@@ -40,6 +46,7 @@ void xenio_exit(void)
 {
 	xenio_trace_exit();
 	xenio_map_detach();
+	xenio_copy_exit();
 }
 
 static int xenio_switch_set(const char *buf, const struct kernel_param *kp)
@@ -54,6 +61,8 @@ static int xenio_switch_set(const char *buf, const struct kernel_param *kp)
 
 	/* When the write returns, no batch is still using the old setting. */
 	synchronize_net();
+	if (!on)
+		xenio_steer_flush();
 
 	return 0;
 }
@@ -85,6 +94,8 @@ static int xenio_steer_set(const char *buf, const struct kernel_param *kp)
 		return -EOPNOTSUPP;
 
 	WRITE_ONCE(xenio_steer_on, on);
+	if (!on)
+		xenio_steer_flush();
 
 	return 0;
 }
@@ -98,6 +109,9 @@ module_param_cb(xenio_steer, &xenio_steer_ops, &xenio_steer_on, 0644);
 MODULE_PARM_DESC(xenio_steer,
 		 "Serve a guest from its own LLC: on or off (default: on if Xen has a core map)");
 
+module_param(xenio_steer_mbps, uint, 0644);
+MODULE_PARM_DESC(xenio_steer_mbps, "The least traffic that is steered, in Mb/s for a queue");
+
 static int xenio_poll_us_set(const char *buf, const struct kernel_param *kp)
 {
 	return param_set_uint_minmax(buf, kp, 0, XENIO_POLL_US_MAX);
@@ -110,7 +124,7 @@ static const struct kernel_param_ops xenio_poll_us_ops = {
 
 module_param_cb(xenio_poll_us, &xenio_poll_us_ops, &xenio_poll_us, 0644);
 MODULE_PARM_DESC(xenio_poll_us,
-		 "Upper limit of one poll of a busy transmit ring: 0 to 2000 us");
+		 "Half the most that polling a one-way stream may delay it: 0 to 2000 us");
 
 struct xenio_counter_file {
 	struct device_attribute	attr;
@@ -152,6 +166,7 @@ static struct attribute *xenio_attrs[] = {
 	XENIO_COUNTER(rx_direct, XENIO_RX_DIRECT),
 	XENIO_COUNTER(rx_batches, XENIO_RX_BATCHES),
 	XENIO_COUNTER(rx_deferred, XENIO_RX_DEFERRED),
+	XENIO_COUNTER(rx_spread, XENIO_RX_SPREAD),
 	XENIO_COUNTER(rx_traced, XENIO_RX_TRACED),
 	XENIO_COUNTER(unmapped_direct, XENIO_UNMAPPED_DIRECT),
 	XENIO_COUNTER(steered, XENIO_STEERED),

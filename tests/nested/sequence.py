@@ -8,7 +8,7 @@ from _socket import AF_INET, SOCK_DGRAM, socket
 from time import sleep
 
 PORT = 7008
-FLOWS = 128  # so that each of two queues gets enough to count as bulk traffic
+FLOWS = 24
 BURST = 16
 PAUSE = 0.02
 
@@ -16,7 +16,7 @@ PAUSE = 0.02
 def send(address):
     flows = [socket(AF_INET, SOCK_DGRAM) for _ in range(FLOWS)]
     for number in range(1 << 62):
-        flows[number // BURST % FLOWS].sendto(b"%1400d" % number, (address, PORT))
+        flows[number % FLOWS].sendto(b"%1400d" % number, (address, PORT))
         if number % BURST == 0:
             sleep(PAUSE)
 

@@ -3,11 +3,14 @@
 import json
 import re
 
-from vifs import EOI_DELAY, SWITCH, Backend, changed, on_each_kernel, switched_off
+import pytest
+
+from vifs import EOI_DELAY, SWITCH, Backend, burst, changed, on_each_kernel, switched_off
 
 pytestmark = on_each_kernel
 POLL_LIMIT = f"{SWITCH}_poll_us"
 PINGS = 20
+STREAM = 3000
 
 
 def ping(host, guest, options):
@@ -40,43 +43,66 @@ def test_bad_settings_are_refused(host):
     assert host.succeed(f"cat {SWITCH} {POLL_LIMIT}").split() == ["on", "2000"]
 
 
-def test_only_a_busy_ring_is_polled(host, guest):
-    web = guest("pv")
-    backend = Backend(host, web)
-    with backend.counting() as idle:
-        ping(host, web, "-c 10 -i 0.2")
-    # ARP may follow a reply closely.
-    assert idle["tx_batches"] >= 10 and idle["polls"] <= 1 and not idle["naps"]
-
-    with backend.counting() as busy:
-        flood_out(host, web)
-    assert 0 < busy["poll_hits"] <= busy["polls"] <= busy["tx_batches"]
-
-    limit = changed(host, f"echo 0 > {POLL_LIMIT}", f"echo 2000 > {POLL_LIMIT}")
-    with limit, backend.counting() as forbidden:
-        flood_out(host, web)
-    assert forbidden["tx_copied"] >= 1500 and not forbidden["polls"] and not forbidden["naps"]
+def stream_out(host, guest, buffer=""):
+    """The counters that a one-way stream raises."""
+    guest.succeed(f"ping -c 1 {host.outside.address}")
+    with Backend(host, guest).counting() as risen:
+        guest.succeed(burst(STREAM, 1000, f",{host.outside.address},9{buffer}"))
+    assert risen["tx_copied"] == STREAM
+    return risen
 
 
 def test_only_a_one_way_stream_is_napped_on(host, guest):
     web = guest("pv")
     backend = Backend(host, web)
+    one_way = stream_out(host, web)
+    assert one_way["poll_hits"] <= one_way["polls"] <= one_way["naps"] > 0
+
+    # The last nap has turned the ring's event back on.
     with backend.counting() as two_way:
+        ping(host, web, "-c 3 -i 0.2")
         ping(host, web, "-f -c 500")
     assert two_way["tx_batches"] >= 100 and not two_way["naps"]
 
-    def naps_in_a_flood():
-        with backend.counting() as one_way:
-            flood_out(host, web)
-        return one_way["naps"]
 
-    # Whether a short flood keeps the ring busy for long enough depends on its timing.
-    host.wait_until(naps_in_a_flood)
+# No timer is as short as twice 50 us.
+@pytest.mark.parametrize("limit", [0, 50])
+def test_no_nap_is_taken_that_would_outlast_the_limit(host, guest, limit):
+    with changed(host, f"echo {limit} > {POLL_LIMIT}", f"echo 2000 > {POLL_LIMIT}"):
+        assert not stream_out(host, guest("pv"))["naps"]
 
-    # The last nap has turned the ring's event back on.
+
+def test_naps_do_not_throttle_a_sender_with_a_small_buffer(host, guest):
+    # It has two packets in flight, so a nap for each pair would be STREAM / 2.
+    assert stream_out(host, guest("pv"), ",2048")["naps"] < STREAM / 20
+
+
+def test_a_saturated_cpu_leaves_the_copy_to_the_thread(host, guest):
+    web = guest("pv")
+    backend = Backend(host, web)
+    ping(host, web, "-c 1")
+    # The host beyond the NIC is not emulated, and so outruns dom0.
+    flood = burst(10**7, 1400, f",{web.address},9")
+    with backend.counting() as flooded:
+        host.outside.run(f"timeout 4 {flood}")
+    assert flooded["rx_spread"] and flooded["rx_direct"] < flooded["tx_packets"]
+
+    ping(host, web, "-c 5 -i 0.2")
     with backend.counting() as after:
-        ping(host, web, "-c 3 -i 0.2")
-    assert not after["naps"]
+        ping(host, web, f"-c {PINGS} -i 0.02")
+    assert after["rx_direct"] >= PINGS and not after["rx_spread"]
+
+
+def test_pinning_the_receive_thread_places_the_copy(host, guest):
+    web = guest("pv")
+    backend = Backend(host, web)
+    pin = f"taskset -pc {{}} $(pgrep '^{backend.name}-q0-gues')"
+    direct = []
+    for cpu in (0, 1):
+        with changed(host, pin.format(cpu), pin.format("0-1")), backend.counting() as risen:
+            host.succeed(f"taskset -c 0 ping -q -c {PINGS} -i 0.02 {web.address}")
+        direct.append(risen["rx_direct"])
+    assert direct[0] >= PINGS - 1 and not direct[1]
 
 
 def test_late_eoi_delays_stay_at_stocks_level(host, guest):
@@ -94,7 +120,7 @@ def test_late_eoi_delays_stay_at_stocks_level(host, guest):
         stock = traffic()
     ours = traffic()
     print(f"jiffies of delay: {stock[EOI_DELAY]} off, {ours[EOI_DELAY]} on; {dict(ours)}")
-    assert ours["polls"] and ours["rx_direct"]
+    assert ours["tx_copied"] and ours["rx_direct"]
     # Stock has the odd spurious event too. A run of them would double the delay each time.
     assert ours[EOI_DELAY] <= stock[EOI_DELAY] + 3
 
@@ -130,10 +156,7 @@ def test_tc_nft_tcpdump_and_the_statistics_see_every_frame(host, guest):
 def test_a_rate_limit_holds(host, guest):
     web = guest("pv")
     backend = Backend(host, web)
-    key = f"backend/vif/{web.domid()}/0/rate"
-    # What xl writes for rate=50KB/s@100ms: bytes, and microseconds.
-    limit = changed(host, f"xenstore-write {key} 5000,100000", f"xenstore-rm {key}")
-    with limit, backend.counting() as risen:
+    with backend.rate_limited(5000, 100_000), backend.counting() as risen:
         report = host.outside.iperf3(web, "--json -R -u -b 2M -l 1000 -t 3 -O 1").succeed()
     received = json.loads(report[report.rindex('{\n\t"start"') :])["end"]["sum_received"]
     assert risen["tx_copied"]

@@ -4,24 +4,19 @@ import re
 
 import pytest
 
-from vifs import Backend, changed, echoing, exchange, on_each_kernel
+from vifs import Backend, burst, changed, echoing, exchange, on_each_kernel
 
 pytestmark = on_each_kernel
 
 
-def flood(address, datagrams):
-    return f"for n in $(seq {datagrams}); do printf %1400s; done > /dev/udp/{address}/9"
-
-
-def test_a_paused_receiver_holds_up_no_sender_and_recovers(host, guest):
-    sender, receiver = guest("pv"), guest("second")
-    sender.succeed(f"ping -c 1 {receiver.address}")
-    with echoing(sender), echoing(receiver):
+def test_a_paused_receiver_holds_up_nobody_else_and_recovers(host, guest):
+    other, receiver = guest("pv"), guest("second")
+    host.outside.succeed(f"ping -c 1 {receiver.address}")
+    with echoing(other), echoing(receiver):
         pause = changed(host, "xl pause second", "xl unpause second")
         with pause, Backend(host, receiver).counting() as risen:
-            # More than both rings hold. Mapped, these would take all of the sender's slots.
-            sender.succeed(flood(receiver.address, 800))
-            exchange(host.outside, sender)
+            host.outside.succeed(burst(800, 1400, f",{receiver.address},9"))
+            exchange(host.outside, other)
         assert risen["rx_deferred"] and risen["tx_packets"] <= 256
         host.outside.succeed(f"ping -c 1 -w 30 {receiver.address}")
         with Backend(host, receiver).counting() as risen:

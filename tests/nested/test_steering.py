@@ -1,16 +1,17 @@
 """netback serves a busy guest from that guest's LLC, unless the administrator says otherwise."""
 
-import shlex
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
+import sequence
 from scheduling import LLC_CPUS
-from vifs import Backend, changed, on_each_kernel
+from vifs import SWITCH, Backend, changed, on_each_kernel, program
+from xenio_bench.suite.contenders import CONTENDERS, FEATURES
 
-SEQUENCE = f"python3 -IS -c {shlex.quote(Path(__file__).with_name('sequence.py').read_text())}"
+SEQUENCE = program(sequence)
 STEER = "/sys/module/xen_netback/parameters/xenio_steer"
+LEAST = f"{STEER}_mbps"
 ANYWHERE = "0-1"
 
 
@@ -23,10 +24,12 @@ def split(host, scheduler):
 
 
 @contextmanager
-def numbered_stream(host, guest, outwards=False):
-    """Fails at the end if any flow was reordered."""
-    source, sink = (guest, host.outside) if outwards else (host.outside, guest)
-    with sink.start(SEQUENCE) as receiver:
+def numbered_stream(host, guest, outwards=False, source=None, least_mbps=1):
+    """Fails at the end if any flow was reordered. It has under 9 Mb/s, which is not bulk."""
+    usual = int(host.succeed(f"cat {LEAST}"))
+    source, sink = (guest, host.outside) if outwards else (source or host.outside, guest)
+    least = changed(host, f"echo {least_mbps} > {LEAST}", f"echo {usual} > {LEAST}")
+    with least, sink.start(SEQUENCE) as receiver:
         host.wait_until(lambda: "ready" in receiver.out)
         with source.start(f"{SEQUENCE} {sink.address}"):
             yield
@@ -50,6 +53,14 @@ def affinities(backend):
         f"for t in {threads(backend)}; do grep Cpus_allowed_list /proc/$t/status | cut -f2; done; "
         f"for irq in {irqs(backend)}; do cat /proc/irq/$irq/smp_affinity_list; done"
     ).split()
+
+
+def placement(host):
+    """Every interrupt's mask and CPU, and the mask of each of netback's threads."""
+    return host.succeed(
+        "grep . /proc/irq/*/{smp,effective}_affinity_list; "
+        "for t in $(pgrep '^vif'); do grep -H Cpus_allowed: /proc/$t/status; done"
+    ).splitlines()
 
 
 def nic_packets(host, direction):
@@ -87,6 +98,79 @@ def test_off_lets_go_and_steers_nothing(host, guest, scheduler, split):
                     scheduler.pin(web, LLC_CPUS[llc])
                     backend.wait_for("tx_packets", 300)
     assert not risen["steered"] and not risen["rebinds"]
+
+
+@on_each_kernel
+def test_every_affinity_is_as_it_was_once_the_switch_is_off(host, guest, scheduler, split):
+    web = guest("pv")
+    backend = Backend(host, web)
+    wait_until_bound(backend, ANYWHERE)
+    before = placement(host)
+    with numbered_stream(host, web):
+        for switch in (STEER, SWITCH):
+            for llc in (0, 1):
+                scheduler.pin(web, LLC_CPUS[llc])
+                wait_until_bound(backend, llc)
+                with changed(host, f"echo off > {switch}", f"echo on > {switch}"):
+                    assert placement(host) == before
+    host.wait_until(lambda: placement(host) == before)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("feature", FEATURES)
+def test_no_feature_leaves_an_affinity_changed(host, guest, feature):
+    web, other = guest("pv"), guest("second")
+    backend = Backend(host, web)
+    for each in (backend, Backend(host, other)):
+        wait_until_bound(each, ANYWHERE)
+    before, switch = placement(host), CONTENDERS[f"no-{feature}"]
+    with host.outside.stream_to(web), web.stream_to(other):
+        backend.wait_for("tx_packets", 3000)
+        host.succeed(switch.switch(host.options))
+        backend.wait_for("tx_packets", 3000)
+    try:
+        host.wait_until(lambda: placement(host) == before)
+    finally:
+        host.succeed(switch.switch_back)
+
+
+def test_only_bulk_traffic_is_steered(host, guest, scheduler, split):
+    web = guest("pv")
+    backend = Backend(host, web)
+    scheduler.pin(web, LLC_CPUS[1])
+    wait_until_bound(backend, ANYWHERE)
+    with backend.counting() as risen, host.outside.stream_to(web, "-b 4M -l 8K"):
+        backend.wait_for("tx_packets", 200)
+    assert not risen["rebinds"]
+    with host.outside.stream_to(web):
+        wait_until_bound(backend, 1)
+
+
+def test_nothing_is_bound_when_all_of_dom0_is_near(host, guest, scheduler):
+    web = guest("pv")
+    backend = Backend(host, web)
+    scheduler.set("cosched", "off")
+    for each in (host, web):
+        scheduler.pin(each, LLC_CPUS[0])
+    wait_until_bound(backend, ANYWHERE)
+    with backend.counting() as risen, numbered_stream(host, web):
+        backend.wait_for("tx_packets", 1500)
+    assert not risen["rebinds"] and not risen["steered"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("host", [{"dom0_vcpus": 4}], indirect=True)
+def test_queues_spread_over_the_near_cpus(host, scheduler):
+    scheduler.set("cosched", "off")
+    scheduler.pin(host, "all")
+    host.succeed("for n in 0 1 2 3; do xl vcpu-pin 0 $n $n; done")
+    wide = host.guest("wide", "vcpus=4", f'cpus="{LLC_CPUS[1]}"')
+    backend = Backend(host, wide)
+    wide.succeed(f"ping -c 1 {host.address}")
+    # dom0's own flows spread over the vif's queues. Four interrupts and threads make a queue.
+    with numbered_stream(host, wide, source=host, least_mbps=0):
+        host.wait_until(lambda: sorted(affinities(backend)) == ["2"] * 8 + ["3"] * 8)
+    wide.destroy()
 
 
 @on_each_kernel

@@ -1,5 +1,6 @@
 """What netback's tests have in common."""
 
+import re
 import shlex
 from collections import Counter
 from contextlib import contextmanager
@@ -7,11 +8,24 @@ from pathlib import Path
 
 import pytest
 
+import bursts
 import echo
 
 SWITCH = "/sys/module/xen_netback/parameters/xenio"
 EOI_DELAY = "jiffies_eoi_delayed"
-ECHO = f"python3 -IS -c {shlex.quote(Path(echo.__file__).read_text())}"
+SECOND_MAC = "00:16:3e:00:01:01"
+
+
+def program(module):
+    """A command that runs one of these files on any machine."""
+    return f"python3 -IS -c {shlex.quote(Path(module.__file__).read_text())}"
+
+
+def burst(count, size, *flows):
+    return f"{program(bursts)} {count} {size} {' '.join(flows)}"
+
+
+ECHO = program(echo)
 
 on_each_kernel = pytest.mark.parametrize(
     "host",
@@ -24,12 +38,40 @@ on_each_kernel = pytest.mark.parametrize(
 
 
 class Backend:
-    """A guest's first vif, as dom0 sees it."""
+    """A guest's vif, as dom0 sees it."""
 
-    def __init__(self, host, guest):
+    def __init__(self, host, guest, index=0):
         self.host = host
-        self.name = f"vif{guest.domid()}.0"
+        self._domid, self._index = guest.domid(), index
+        self.name = f"vif{self._domid}.{index}"
         self.files = f"/sys/class/net/{self.name}"
+
+    @classmethod
+    def attach(cls, host, guest, options):
+        """Give a guest a second vif, which is its eth1 and is up."""
+        backend = cls(host, guest, 1)
+        host.succeed(f"xl network-attach {guest.name} mac={SECOND_MAC} {options}")
+        guest.succeed("until [ -e /sys/class/net/eth1 ]; do sleep 0.1; done; ip link set eth1 up")
+        host.wait_until(lambda: "state UP" in host.succeed(f"ip link show {backend.name}"))
+        return backend
+
+    def detach_command(self):
+        gone = f"while [ -e {self.files} ]; do sleep 0.1; done"
+        return f"xl network-detach {self._domid} {self._index}; {gone}"
+
+    def _transmit_ring(self):
+        return self.host.succeed(f"cat /sys/kernel/debug/xen-netback/{self.name}/io_ring_q0")
+
+    def slots_held(self):
+        return int(re.search(r"nr_pending_reqs (\d+)", self._transmit_ring())[1])
+
+    def responses_unpushed(self):
+        return int(re.search(r"rsp prod \d+ \(base\) pvt \d+ \((\d+)", self._transmit_ring())[1])
+
+    def rate_limited(self, size, microseconds):
+        """What xl writes for rate=: so many bytes in each interval."""
+        key = f"backend/vif/{self._domid}/{self._index}/rate"
+        return changed(self.host, f"xenstore-write {key} {size},{microseconds}", f"xenstore-rm {key}")
 
     def counters(self):
         files = f"xenio/* statistics/?x_packets device/xenbus/{EOI_DELAY}"

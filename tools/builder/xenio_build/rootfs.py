@@ -10,7 +10,7 @@ from .steps import Step, digest, fresh_directory
 
 PACKAGES = (
     "bridge-utils busybox-static ebtables ethtool iperf3 iproute2 iptables iputils-ping jq kmod "
-    "mount netbase netsniff-ng nftables nginx openvswitch-switch procps python3 "
+    "mount net-tools netbase netsniff-ng nftables nginx openvswitch-switch procps python3 "
     "python3-prometheus-client qemu-system-xen seabios sockperf tcpdump xen-utils-4.17 "
     "xenstore-utils"
 ).split()

@@ -1,7 +1,7 @@
 """What Debian's netback, 6.1 or 6.12, makes of transmit requests that arrive all at once.
 
-Given the state of its switch, this predicts xenio's netback instead. `_refused` has the only two
-differences.
+Given the state of its switch, this predicts xenio's netback instead. `_refused` has the only
+difference.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,6 @@ from . import netif
 from .netif import ERROR, NULL, OKAY, PAGE, PAGES, UNANSWERED, Entry, Extra, Slot
 
 HEAD = 128  # bytes that are copied; the rest is mapped
-WHOLE = 3584  # the longest packet that xenio copies whole
 FRAGMENTS = 17  # in one socket buffer
 MOST_SLOTS = 19  # in a packet that is accepted
 MOST_SLOTS_FORGIVEN = 21
@@ -66,8 +65,6 @@ def _refused(slots: Sequence[Slot], sizes: Sequence[int], switch: str | None) ->
     head = min(sum(sizes), HEAD)
     if len(sizes) > FRAGMENTS:
         head = max(head, sizes[0])
-    if switch == "on" and sum(sizes) <= WHOLE and all(sizes):
-        head = sum(sizes)
     ends = list(accumulate(sizes))
     mapped = [size for size, end in zip(sizes, ends, strict=True) if end > head]
     if not switch and len(mapped) > FRAGMENTS and all(mapped[:FRAGMENTS]) and not mapped[-1]:

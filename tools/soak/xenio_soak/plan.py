@@ -39,6 +39,7 @@ SETTINGS = {
     "netback": ["off"],
     "steer": ["off"],
 }
+LEAVES = ("pfifo", "fq_codel", "fq")
 FILTERS = ("prerouting", "forward", "postrouting", "ebtables", "iptables")
 
 
@@ -105,6 +106,7 @@ LANES: dict[str, dict[str, tuple[int, Dealer]]] = {
         "save": (45, _choosing()),
         "migrate": (50, _choosing()),
         "replug-vif": (15, _choosing()),
+        "paused-receiver": (20, _choosing(seconds=[1, 2, 3])),
         "replug-guest-vcpu": (12, _choosing(seconds=BRIEFLY)),
     },
     # A pause would look like a ring that gets no answer, so those two share a lane.
@@ -130,6 +132,7 @@ LANES: dict[str, dict[str, tuple[int, Dealer]]] = {
         "surge": (20, _choosing(seconds=range(3, 9))),
         "profile": (35, _choosing(rate=[30, 100, 300], seconds=BRIEFLY)),
         "filter": (25, _filters),
+        "shape": (20, _choosing(leaf=LEAVES, mbit=[1, 10], seconds=BRIEFLY)),
         "bridge-mode": (10, _choosing(mode=["off", "bypass"], seconds=BRIEFLY)),
         "squeeze": (40, _choosing(spare_mib=[32, 48, 80], seconds=BRIEFLY)),
     },

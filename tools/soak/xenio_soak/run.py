@@ -41,7 +41,9 @@ def _warm_up(host: Host) -> None:
     commands = [
         # QEMU can then use its translation of a program again, which halves each start of xl.
         "echo 0 > /proc/sys/kernel/randomize_va_space",
-        "modprobe -a sch_ingress cls_matchall act_mirred",
+        "modprobe -a sch_ingress cls_matchall act_mirred sch_tbf sch_fq sch_fq_codel",
+        # The streams are too thin to count as bulk traffic.
+        f"echo 0 > {settings.NETBACK}/xenio_steer_mbps",
         bridge.keep_hooks(),
         *(f"{each.add}; {each.remove}" for each in filters),
         settings.record(100, 1),

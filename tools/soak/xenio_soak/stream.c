@@ -80,7 +80,7 @@ static size_t make_datagram(uint32_t number, unsigned char *data)
 
 /*
  * Wake-ups are what an emulated host cannot afford, so there is about one write a second. A burst
- * now and then is dense enough for co-scheduling, polling and steering.
+ * now and then is dense enough for co-scheduling and steering.
  */
 static void pace(uint32_t number)
 {

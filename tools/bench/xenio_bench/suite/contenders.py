@@ -7,8 +7,7 @@ from xenio_lab import Options
 
 from . import tuning
 
-# Without co-scheduling, steering moves the vifs' interrupts, and they stay moved. So that is last.
-FEATURES = ("steal", "boost", "netback", "steer", "bridge", "skip-flush", "fast-rdtsc", "cosched")
+FEATURES = ("cosched", "steal", "boost", "netback", "steer", "bridge", "skip-flush", "fast-rdtsc")
 
 # Two rules for each vif, as upstream's hotplug script adds them.
 PHYSDEV = """

@@ -1,5 +1,6 @@
-"""The bridge's modes, and drop rules that no frame may pass in `auto`."""
+"""The bridge's modes, its uplink, and drop rules that no frame may pass in `auto`."""
 
+import json
 import re
 import time
 from contextlib import suppress
@@ -87,6 +88,19 @@ def try_filter(scene: Scene, rule: str, added_in: str) -> None:
         raise SoakError(f"none of {sent} frames met the drop rule")
     scene.tally["frames_dropped_by_rules"] += count
     host.succeed(chosen.remove)
+
+
+def shape(scene: Scene, leaf: str, mbit: int, seconds: int) -> None:
+    """A guest outruns the uplink, whose queue then goes with the packets that are in it."""
+    host = scene.host
+    host.succeed(
+        f"tc qdisc add dev eth0 root handle 1: tbf rate {mbit}mbit burst 16k limit 2m; "
+        f"tc qdisc add dev eth0 parent 1:1 {leaf}"
+    )
+    with scene.streams.surging(scene.steady, host.outside):
+        time.sleep(seconds)
+        shown = host.succeed("tc -json -s qdisc show dev eth0 root; tc qdisc delete dev eth0 root")
+    scene.tally["shaped_packets"] += json.loads(shown)[0]["packets"]
 
 
 def change_mode(scene: Scene, mode: str, seconds: int) -> None:

@@ -60,6 +60,14 @@ def replug_vif(scene: Scene) -> None:
         )
 
 
+def pause_receiver(scene: Scene, seconds: int) -> None:
+    """One guest sends flat out to another, which stops, so that the sender's slots are held."""
+    streams = scene.streams
+    with streams.surging(scene.steady, scene.nomad), streams.interrupted(scene.nomad):
+        scene.host.succeed(f"xl pause nomad; sleep {seconds}; xl unpause nomad")
+    scene.tally["paused_receivers"] += 1
+
+
 def replug_vcpu(scene: Scene, seconds: int) -> None:
     host, nomad, cpu = scene.host, scene.nomad, "/sys/devices/system/cpu/cpu1"
     host.succeed("xl vcpu-set nomad 1")

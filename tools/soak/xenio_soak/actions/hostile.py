@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from shlex import quote
 
-from xenio_frontend import cases, stock
+from xenio_frontend import cases
 from xenio_frontend.netif import Entry
 from xenio_lab import loads
 
@@ -38,11 +38,9 @@ RECLAIMED = "grep ^pgsteal_[kd] /proc/vmstat"
 
 
 def draw_rings(seed: int, disabling: bool = False) -> Iterator[tuple[str, list[Entry]]]:
-    """Those that get the same answers with netback on and off, since another lane flips it."""
     for number in itertools.count():
-        ring = cases.random_ring(name := f"{seed}/{number}", disabling)
-        if stock.predict(ring, "on") == stock.predict(ring, "off"):
-            yield f"random_ring({name!r}, {disabling})", ring
+        name = f"{seed}/{number}"
+        yield f"random_ring({name!r}, {disabling})", cases.random_ring(name, disabling)
 
 
 def rings(scene: Scene, seed: int, count: int) -> None:

@@ -8,7 +8,6 @@ from .. import SoakError
 from ..scene import Scene, domain
 
 NETBACK = "/sys/module/xen_netback/parameters"
-LONGEST_POLL_US = 2000
 PROFILE = "/tmp/soak.profile"
 
 
@@ -50,12 +49,9 @@ def flutter(scene: Scene, seconds: int, poll_us: int) -> None:
 
 
 def surge(scene: Scene, seconds: int) -> None:
-    """A dense one-way stream, with a poll limit so long that an emulated guest earns naps."""
-    host, limit = scene.host, f"{NETBACK}/xenio_poll_us"
-    usual = host.succeed(f"cat {limit}; echo {LONGEST_POLL_US} > {limit}").strip()
-    with scene.streams.surging(scene.steady, host.outside):
+    """A dense one-way stream, which may earn naps."""
+    with scene.streams.surging(scene.steady, scene.host.outside):
         time.sleep(seconds)
-    host.succeed(f"echo {usual} > {limit}")
 
 
 def record(rate: int, seconds: int) -> str:

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Notices when packets saturate a CPU, and has it pass work on.
+ *
+ * A NIC's driver, GRO and the copy into a guest are cheapest on one CPU, but
+ * that CPU then caps a flow that stock would spread over two. So a saturated
+ * CPU sheds the copy to the guests' threads, for as long as it then feeds them
+ * faster than it could alone. Where that does not happen, as when no other CPU
+ * is free, it tries less and less often. Steering gives it fewer queues too.
+ *
+ * Locking: each CPU uses its own state, with bottom halves off.
+ */
+
+#include "xenio_private.h"
+
+#include <linux/kernel_stat.h>
+
+/* In percent of the time that Xen gave a CPU. It is saturated if it ran for
+ * FULL, with packets taking at least SHARE. It can take more under SPARE, and
+ * has nothing to shed if packets take under QUIET.
+ */
+#define XENIO_LOAD_FULL		90
+#define XENIO_LOAD_SPARE	60
+#define XENIO_LOAD_SHARE	33
+#define XENIO_LOAD_QUIET	10
+
+/* It has paid once it has lasted so many periods. */
+#define XENIO_LOAD_PAID		5
+
+/* The least and the most periods to wait after a try that has not. */
+#define XENIO_LOAD_WAIT_MIN	10U
+#define XENIO_LOAD_WAIT_MAX	160U
+
+/**
+ * struct xenio_load - one CPU's
+ * @since: the start of this period, in jiffies
+ * @irqs: the CPU's total in hard and soft interrupts by then, in ns
+ * @tasks: in tasks
+ * @stolen: and in Xen's run queues
+ * @bytes: what it has queued for guests since
+ * @alone: its bytes a jiffy when it was last saturated
+ * @shedding: for how many periods it has been, or 0
+ * @wait: how many to let pass after the last try
+ * @next_try: when that ends, in jiffies
+ */
+struct xenio_load {
+	u64		since;
+	u64		irqs;
+	u64		tasks;
+	u64		stolen;
+	u64		bytes;
+	u64		alone;
+	unsigned int	shedding;
+	unsigned int	wait;
+	u64		next_try;
+};
+
+static DEFINE_PER_CPU(struct xenio_load, xenio_load);
+
+static void xenio_load_judge_try(struct xenio_load *load, u64 now, u64 rate,
+				 bool quiet)
+{
+	/* In the first period, steering may still have the threads bound here. */
+	if (load->shedding == 1 || (rate > load->alone && !quiet)) {
+		load->shedding += load->shedding <= XENIO_LOAD_PAID;
+		return;
+	}
+
+	if (load->shedding > XENIO_LOAD_PAID)
+		load->wait = 0;
+	else
+		load->wait = clamp(2 * load->wait, XENIO_LOAD_WAIT_MIN, XENIO_LOAD_WAIT_MAX);
+
+	/* A thread keeps its ring for up to a period more, and the one after
+	 * that is the first to show what this CPU does alone.
+	 */
+	load->next_try = now + (load->wait + 2) * XENIO_PERIOD;
+	load->shedding = 0;
+}
+
+static void xenio_load_end_period(struct xenio_load *load, u64 now)
+{
+	const u64 *times = kcpustat_this_cpu->cpustat;
+	s64 irqs = times[CPUTIME_SOFTIRQ] + times[CPUTIME_IRQ] - load->irqs;
+	s64 tasks = times[CPUTIME_USER] + times[CPUTIME_NICE] +
+		    times[CPUTIME_SYSTEM] - load->tasks;
+	s64 stolen = times[CPUTIME_STEAL] - load->stolen;
+	s64 given = jiffies64_to_nsecs(now - load->since) - stolen;
+	s64 percent = div_s64(given, 100);
+	bool saturated;
+	u64 rate;
+
+	/* The kernel samples these times each tick, so a few say nothing. */
+	if (given < (s64)jiffies_to_nsecs(XENIO_PERIOD))
+		return;
+
+	rate = div64_u64(load->bytes, now - load->since);
+	saturated = irqs + tasks >= XENIO_LOAD_FULL * percent &&
+		    irqs >= XENIO_LOAD_SHARE * percent;
+
+	if (load->shedding) {
+		xenio_load_judge_try(load, now, rate, irqs < XENIO_LOAD_QUIET * percent);
+	} else if (saturated && rate && now >= load->next_try && num_online_cpus() > 1) {
+		load->alone = rate;
+		load->shedding = 1;
+	}
+
+	if (saturated)
+		xenio_steer_fewer();
+	else if (irqs + tasks < XENIO_LOAD_SPARE * percent)
+		xenio_steer_more();
+
+	load->since = now;
+	load->irqs += irqs;
+	load->tasks += tasks;
+	load->stolen += stolen;
+	load->bytes = 0;
+}
+
+/* This CPU is handling packets. */
+void xenio_load_update(void)
+{
+	struct xenio_load *load = this_cpu_ptr(&xenio_load);
+	u64 now = get_jiffies_64();
+
+	if (unlikely(now - load->since >= XENIO_PERIOD))
+		xenio_load_end_period(load, now);
+}
+
+/* This CPU has queued @len bytes for a guest. True if it should not copy them. */
+bool xenio_load_sheds(unsigned int len)
+{
+	xenio_load_update();
+	__this_cpu_add(xenio_load.bytes, len);
+
+	return __this_cpu_read(xenio_load.shedding);
+}
