@@ -142,6 +142,12 @@ class FakeHost(Host):
     def count(self, device: str, **statistics: int) -> None:
         self.write(statistics, f"class/net/{device}/statistics")
 
+    def drop(self, device: str, **causes: tuple[int, int]) -> None:
+        """Each cause has its drops into the guest, and out of it."""
+        rows = {"qdisc": (0, 0), "mtu": (0, 0), "ring": (0, 0)} | causes
+        text = "\n".join(f"{cause} {into} {out}" for cause, (into, out) in rows.items())
+        self.write({"xenio_drops": text}, f"class/net/{device}")
+
     def is_root(self) -> bool:
         return self.root
 

@@ -55,6 +55,16 @@ def test_guests_counters_come_first_and_in_their_direction(host):
     ]
 
 
+def test_the_causes_add_up_to_the_drops(host):
+    host.drop("wan", qdisc=(1, 20), ring=(300, 0), novel=(0, 4000))
+    host.count("wan", tx_dropped=100, rx_dropped=200)
+    found = samples(host.succeed("metrics"))
+    causes = {key[1:3]: n for key, n in found.items() if "drops_by_cause_total" in key[0]}
+    assert found["guest_network_drops_by_cause_total", "qdisc", "transmit", "web", "1"] == 20
+    assert (causes["ring", "receive"], causes["mtu", "receive"]) == (300, 0)
+    assert found["guest_network_drops_total", "web", "1"] == sum(causes.values()) == 4321
+
+
 def test_the_rest_of_the_host(host):
     expected = {
         ("guest_network_info", "wan", "web", "1"): 1,
@@ -94,6 +104,7 @@ def test_debians_modules_still_give_guests_counters(host):
     found = samples(host.succeed("metrics"))
     assert (found["guest_network_drops_total", "web", "0"], found["missing_parts",]) == (0, 2)
     assert not [key for key in found if key[0].startswith(("bridge", "netback"))]
+    assert not [key for key in found if "cause" in key[0]]
 
 
 def test_a_name_is_only_a_labels_text(host):

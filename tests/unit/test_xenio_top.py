@@ -59,7 +59,38 @@ def test_a_guests_vifs_add_up_in_its_own_direction(host):
     view = across(host, traffic)
     [web] = view["guests"]
     assert (web["receive_packets"], web["transmit_packets"], web["drops"]) == (1200, 5, 3)
-    assert "web 3 1.2k 1.5M 5.0 450 3.0" in lines(view)
+    assert "web 3 1.2k 1.5M 5.0 450 3.0 -" in lines(view)
+
+
+def test_drops_add_up_over_vifs_and_the_commonest_cause_is_named(host):
+    def drops():
+        host.drop("vif3.0", qdisc=(1000, 40), ring=(6, 0))
+        host.count("vif3.0", rx_dropped=6)
+        host.drop("wan", qdisc=(0, 20), mtu=(50, 0))
+
+    host.drop("vif3.0", qdisc=(1000, 0))
+    host.drop("wan")
+    view = across(host, drops)
+    [web] = view["guests"]
+    assert web["drop_causes"] == {"receive": {"ring": 3, "mtu": 25}, "transmit": {"qdisc": 30}}
+    assert "web 3 0 0 0 0 58 tx:qdisc+" in lines(view)
+
+
+def test_a_cause_is_shown_only_while_it_drops(host):
+    host.drop("wan")
+    assert "web 3 0 0 0 0 4.0 rx:mtu" in lines(across(host, lambda: host.drop("wan", mtu=(8, 0))))
+    assert "web 3 0 0 0 0 0 -" in lines(across(host, lambda: None))
+
+
+def test_a_new_vifs_drops_are_not_set_against_its_namesakes(host):
+    def replace():
+        host.unplug("wan")
+        host.plug("wan", "vif-3-1", 20)
+        host.drop("wan", mtu=(900, 0))
+
+    host.drop("wan", mtu=(8, 0))
+    [web] = across(host, replace)["guests"]
+    assert (web["drops"], web["drop_causes"]) == (0, {"receive": {}, "transmit": {}})
 
 
 def test_the_fast_share_is_of_the_interval_not_since_boot(host):
@@ -105,7 +136,7 @@ def test_what_comes_goes_or_starts_again_has_no_rate(host):
     host.count("vif3.0", tx_packets=100)
     view = across(host, upheaval)
     assert [guest["receive_packets"] for guest in view["guests"]] == [None, None]
-    expected = {"9 9 - - - - -", "br0 auto - - -", "br2 auto - - -", "9/0 1 - - - - yes -"}
+    expected = {"9 9 - - - - - -", "br0 auto - - -", "br2 auto - - -", "9/0 1 - - - - yes -"}
     assert expected <= set(lines(view))
 
 
@@ -113,7 +144,7 @@ def test_debians_modules_still_give_traffic(host):
     host.load_debians_bridge()
     host.load_debians_netback()
     shown = lines(across(host, lambda: host.count("wan", rx_packets=40)))
-    assert {"web 3 0 0 20 0 0", "br0 - - - -"} <= set(shown)
+    assert {"web 3 0 0 20 0 0 -", "br0 - - - -"} <= set(shown)
     assert sum(line.startswith("Missing: Debian's") for line in shown) == 2
 
 
@@ -134,7 +165,9 @@ def test_json_is_one_line_a_view(host):
 
 def test_long_names_that_differ_at_the_end_stay_apart(host):
     host.xen.names |= {3: "x" * 60 + "a", 4: "x" * 60 + "b"}
-    texts = [line.text for line in lay_out(across(host, lambda: None), longest_name=12)]
+    host.drop("wan", malformed=(0, 0))
+    view = across(host, lambda: host.drop("wan", malformed=(0, 2000), mtu=(1, 0)))
+    texts = [line.text for line in lay_out(view, longest_name=12)]
     assert max(map(len, texts)) <= 80
     assert all(f"xxxxxxxxxx~{domid}/0" in "".join(texts) for domid in (3, 4))
 

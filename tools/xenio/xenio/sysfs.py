@@ -14,8 +14,13 @@ ROOT = "/sys"
 SLOW = "slow_"
 IFF_PROMISC = 0x100
 NO_MAP = "netback has no core map; that needs a xenio hypervisor and a PV dom0"
-# What sysfs answers when a device goes away under a reader. EINVAL is from the net class.
-GONE = (errno.ENOENT, errno.ENODEV, errno.EINVAL)
+# What sysfs answers when a device goes away under a reader. EINVAL is from the net class, and
+# ENOTDIR is for what was never a device, such as bonding_masters.
+GONE = (errno.ENOENT, errno.ENODEV, errno.EINVAL, errno.ENOTDIR)
+DIRECTIONS = ("receive", "transmit")
+
+Drops = dict[str, dict[str, int]]
+"""Packets by the guest's direction, and then by cause."""
 
 
 def _read(path: str) -> str:
@@ -168,6 +173,18 @@ class Netback:
         found = {name: self._counters(name) for name in _devices(self._net)}
         return {name: counters for name, counters in found.items() if counters}
 
+    def drops(self) -> dict[str, Drops]:
+        """What dom0 has dropped of each vif's. Empty unless the module counts that."""
+        found = {}
+        for name in _devices(self._net):
+            if text := _read_if_there(f"{self._net}/{name}/xenio_drops"):
+                rows = [line.split() for line in text.splitlines()]
+                found[name] = {
+                    direction: {row[0]: int(row[column]) for row in rows}
+                    for column, direction in enumerate(DIRECTIONS, 1)
+                }
+        return found
+
     def statistics(self, *files: str) -> dict[int, tuple[str, int, int, list[int]]]:
         """By interface index, each vif's name, domain, number there, and `files`. Debian's too."""
         found = {}
@@ -180,7 +197,7 @@ class Netback:
                     domid, number = map(int, numbers)
                     found[int(_read(f"{home}/ifindex"))] = (name, domid, number, counts)
             except OSError as error:
-                if error.errno not in (*GONE, errno.ENOTDIR):
+                if error.errno not in GONE:
                     raise
         return found
 

@@ -17,7 +17,7 @@ TRAFFIC = {
     "receive_bytes": "Bytes delivered to the guest.",
     "transmit_packets": "Packets sent by the guest.",
     "transmit_bytes": "Bytes sent by the guest, without Ethernet headers.",
-    "drops": "Packets dropped at the vif. netback drops those that the guest does not take.",
+    "drops": "Packets that dom0 dropped on their way to or from the guest.",
 }
 # A column of the table of vCPUs, with its metric's name, type, divisor and help.
 VCPUS = {
@@ -72,6 +72,11 @@ class _Families(Collector):
         for field in Traffic._fields:
             counts = ((key, getattr(vif.traffic, field)) for key, vif in vifs)
             yield _family(f"guest_network_{field}", "counter", TRAFFIC[field], "domain vif", counts)
+        yield _family(
+            "guest_network_drops_by_cause", "counter", "The same drops, by direction and cause.",
+            "domain vif direction cause",
+            (((*key, *why), count) for key, vif in vifs for why, count in vif.causes.items()),
+        )  # fmt: skip
         yield _family(
             "guest_network_info", "gauge", "The vif's device in dom0.", "domain vif device",
             (((*key, vif.device), 1) for key, vif in vifs),

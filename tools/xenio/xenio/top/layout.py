@@ -10,6 +10,7 @@ from .rates import View
 
 PLAIN, HEADING, STRONG = range(3)
 SWITCHES = ("cosched", "steal", "netback", "steer")
+SIDES = {"receive": "rx", "transmit": "tx"}
 
 
 class Line(NamedTuple):
@@ -43,6 +44,15 @@ def amount(value: float | None) -> str:
 
 def _percent(share: float | None) -> str:
     return "-" if share is None else f"{100 * share:.0f}"
+
+
+def _commonest_cause(guest: View) -> str:
+    rates = {
+        f"{SIDES[direction]}:{cause}": value
+        for direction, by_cause in guest["drop_causes"].items()
+        for cause, value in by_cause.items()
+    }
+    return max(rates, key=rates.__getitem__, default="-") + "+" * (len(rates) > 1)
 
 
 def _table(columns: str, rows: list[list[str]]) -> list[Line]:
@@ -89,10 +99,15 @@ class _Layout:
     def guests(self) -> list[Line]:
         keys = ("receive_packets", "receive_bytes", "transmit_packets", "transmit_bytes", "drops")
         rows = [
-            [self._name(guest), str(guest["domid"]), *(amount(guest[key]) for key in keys)]
+            [
+                self._name(guest),
+                str(guest["domid"]),
+                *(amount(guest[key]) for key in keys),
+                _commonest_cause(guest),
+            ]
             for guest in self._view["guests"]
         ]
-        return _table("<GUEST >ID >RX-PKT/S >RX-B/S >TX-PKT/S >TX-B/S >DROP/S", rows)
+        return _table("<GUEST >ID >RX-PKT/S >RX-B/S >TX-PKT/S >TX-B/S >DROP/S <CAUSE", rows)
 
     def bridges(self) -> list[Line]:
         rows = []

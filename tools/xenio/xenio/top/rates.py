@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from ..reading import Reading, Traffic
+from ..reading import Reading, Traffic, Vif
 from ..status import Bridge
+from ..sysfs import DIRECTIONS
 from ..table import Row
 
 FORMAT = 1
@@ -29,16 +30,33 @@ def _total(rates: Iterable[float | None]) -> float | None:
     return sum(known) if known else None
 
 
+def _traffic(vifs: list[tuple[Vif, Vif]], seconds: float) -> View:
+    return {
+        key: _total(rate(old.traffic[field], new.traffic[field], seconds) for old, new in vifs)
+        for field, key in enumerate(Traffic._fields)
+    }
+
+
+def _drop_causes(vifs: list[tuple[Vif, Vif]], seconds: float) -> View:
+    """Only those that have dropped something."""
+    causes: dict[str, dict[str, float]] = {direction: {} for direction in DIRECTIONS}
+    for old, new in vifs:
+        for (direction, cause), count in new.causes.items():
+            if risen := rate(old.causes.get((direction, cause)), count, seconds):
+                causes[direction][cause] = causes[direction].get(cause, 0) + risen
+    return causes
+
+
 def _guests(before: Reading, now: Reading, seconds: float) -> list[View]:
-    by_domain: dict[int, list[list[float | None]]] = defaultdict(list)
+    # Each vif that is in both readings, as it was and as it is.
+    by_domain: dict[int, list[tuple[Vif, Vif]]] = {vif.domid: [] for vif in now.vifs.values()}
     for index, vif in now.vifs.items():
-        old = before.vifs[index].traffic if index in before.vifs else [None] * len(vif.traffic)
-        by_domain[vif.domid].append(
-            [rate(*pair, seconds) for pair in zip(old, vif.traffic, strict=True)]
-        )
+        if index in before.vifs:
+            by_domain[vif.domid].append((before.vifs[index], vif))
     guests: list[View] = [
         {"domid": domid, "name": now.names.get(domid)}
-        | dict(zip(Traffic._fields, map(_total, zip(*vifs, strict=True)), strict=True))
+        | _traffic(vifs, seconds)
+        | {"drop_causes": _drop_causes(vifs, seconds)}
         for domid, vifs in sorted(by_domain.items())
     ]
     return sorted(guests, key=lambda g: -(g["receive_bytes"] or 0) - (g["transmit_bytes"] or 0))
