@@ -138,7 +138,7 @@ static domid_t xenio_end_at(const struct net_device *dev)
 {
 	const struct xenvif *vif = netdev_priv(dev);
 
-	return dev->sysfs_groups[0] == &xenio_group ? vif->domid : XENIO_END_NIC;
+	return xenio_is_vif(dev) ? vif->domid : XENIO_END_NIC;
 }
 
 static bool xenio_wanted(domid_t end)

@@ -34,6 +34,7 @@ void __init xenio_init(void)
 		WRITE_ONCE(xenio_on, xenio_is_hypervisor());
 
 	xenio_map_attach();
+	xenio_drops_init();
 
 	kernel_param_lock(THIS_MODULE);
 	xenio_loaded = true;
@@ -45,6 +46,7 @@ void __init xenio_init(void)
 void xenio_exit(void)
 {
 	xenio_trace_exit();
+	xenio_drops_exit();
 	xenio_map_detach();
 	xenio_copy_exit();
 }

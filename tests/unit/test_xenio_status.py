@@ -218,6 +218,16 @@ def test_a_vif_that_vanishes_is_left_out(
     assert list(host.status()["vifs"]) == ["wan"]
 
 
+def test_drops_are_by_vif_direction_and_cause(host: FakeHost) -> None:
+    host.drop("wan", qdisc=(1, 2), ring=(2**64 - 1, 0))
+    assert host.status()["drops"] == {
+        "wan": {
+            "receive": {"qdisc": 1, "mtu": 0, "ring": 2**64 - 1},
+            "transmit": {"qdisc": 2, "mtu": 0, "ring": 0},
+        }
+    }
+
+
 def test_a_half_made_bridge_is_not_a_vif(host: FakeHost) -> None:
     shutil.rmtree(host.sysfs / "class/net/br0/bridge")
     assert list(host.status()["vifs"]) == ["vif3.0", "wan"]

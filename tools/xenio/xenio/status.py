@@ -5,7 +5,7 @@ import json
 from . import XenioError
 from .host import Host
 from .hypervisor import SETTINGS, Hypervisor
-from .sysfs import Bridges, Netback
+from .sysfs import Bridges, Drops, Netback
 from .table import Row, Value, parse_value
 
 FORMAT = 1
@@ -30,6 +30,7 @@ class Status:
         self.counters: Row = {}
         self.bridges: dict[str, Bridge] = {}
         self.vifs: dict[str, dict[str, int]] = {}
+        self.drops: dict[str, Drops] = {}
         self.built_off: list[Row] = []
         self.missing: list[str] = []
 
@@ -91,6 +92,7 @@ class Status:
             return
         self.settings |= {key: netback.setting(key) for key in netback.keys_offered()}
         self.vifs = netback.vifs()
+        self.drops = netback.drops()
 
     def _read_bridges(self, bridges: Bridges) -> None:
         try:
