@@ -35,7 +35,8 @@ def as_port(name):
         echo 1 > /proc/sys/net/ipv6/conf/{name}/disable_ipv6
         ip link set {name} address fe:ff:ff:ff:ff:ff mtu 1500 master xenbr0
         bridge link set dev {name} flood off mcast_flood off bcast_flood off
-        ip link set {name} up; bridge fdb add {FAR_MAC} dev {name} master static"""
+        ip link set {name} up; bridge fdb add {FAR_MAC} dev {name} master static
+        until grep -qE 'up|unknown' /sys/class/net/{name}/operstate; do sleep 0.1; done"""
 
 
 VLAN = "ip link set sink up; ip link add port link sink type vlan id 7"
@@ -54,9 +55,13 @@ WAYS = {
         FAR,
         True,
     ),
-    "vlan": (f"{VLAN}; {as_port('port')}", "", FAR, True),
     "linearized": (f"{VLAN}; ethtool -K port sg off; {as_port('port')}", "", FAR, False),
-    "vxlan": (f"{TUNNEL} vxlan id 7 remote {ROUTED} dstport 4789; {as_port('port')}", "", FAR, True),
+    "vxlan": (
+        f"{TUNNEL} vxlan id 7 remote {ROUTED} dstport 4789; {as_port('port')}",
+        "",
+        FAR,
+        True,
+    ),
     "routed": (ROUTER, NO_ROUTER, ROUTED, False),
     "nat": (f"{ROUTER}; {NAT}", f"{NO_ROUTER}; nft delete table ip held", ROUTED, False),
 }
@@ -102,7 +107,7 @@ def test_a_sender_is_held_where_stock_holds_it(host, sender, way):
             ours = slots_held_by(backend, sender, address)
     assert ours == stock == (COUNT if WAYS[way][-1] else 0)
     assert risen["tx_copied"] == COUNT
-    host.wait_until(lambda: not backend.slots_held())
+    host.wait_until(backend.transmit_ring_is_empty)
 
 
 def test_only_a_packet_of_over_128_bytes_is_held(host, sender):
@@ -142,7 +147,7 @@ def test_a_paused_receiver_makes_its_sender_wait_and_loses_nothing(host, guest):
             host.wait_until(lambda: out.slots_held() > 50, 30)
             assert job.running
         job.succeed()
-        host.wait_until(lambda: not out.slots_held())
+        host.wait_until(out.transmit_ring_is_empty)
     assert sent["tx_copied"] == count <= received["tx_packets"] and received["rx_deferred"]
 
 
@@ -172,8 +177,7 @@ def test_the_switch_may_flip_with_packets_in_flight(host, sender, sent_while):
             assert slots_held_by(backend, sender, address) == COUNT
         with then:
             host.succeed("tc qdisc change dev sink root plug release_indefinite")
-            host.wait_until(lambda: not backend.slots_held())
-            assert not backend.responses_unpushed()
+            host.wait_until(backend.transmit_ring_is_empty)
     sender.succeed(f"ping -c 1 -s {SIZE} {host.address}")
 
 

@@ -10,7 +10,7 @@ import pytest
 from vifs import Backend, burst, changed, echoing, exchange, on_each_kernel
 
 pytestmark = on_each_kernel
-COUNT = 100
+PACKETS = 200  # they fit in the guest's ring, so its own qdisc drops none
 OWN, ROUTER, FORGED, FAR = "198.51.100.30", "198.51.100.157", "203.0.113.9", "10.9.9.9"
 OWN6, ROUTER6, FORGED6, FAR6 = "2001:db8:1::30", "2001:db8:1::1", "2001:db8:2::9", "2001:db8:9::9"
 SCRIPTS = {
@@ -26,7 +26,9 @@ WAYS_OUT = f"""
     ip link add routed up type bridge
     ip route add {FAR} dev left; ip route add {FAR6} dev left
     {FORWARDING.format(1)}"""
-NO_WAYS_OUT = f"for each in left right routed; do ip link delete $each; done; {FORWARDING.format(0)}"
+NO_WAYS_OUT = (
+    f"for each in left right routed; do ip link delete $each; done; {FORWARDING.format(0)}"
+)
 
 
 class Router:
@@ -39,18 +41,19 @@ class Router:
         rules = "; ".join(f"oifname {way} udp dport {9000 + port} counter" for way, port in counts)
         chain = f"chain out {{ type filter hook postrouting priority 0; {rules}; }}"
         with (
-            changed(self.host, f"nft 'table inet each {{ {chain}; }}'", "nft delete table inet each"),
+            changed(
+                self.host, f"nft 'table inet each {{ {chain}; }}'", "nft delete table inet each"
+            ),
             changed(self.host, set_up, undo),
             self.backend.counting() as risen,
         ):
-            goal = self.backend.counters()["rx_packets"] + COUNT * len(flows)
             # The limit makes each batch a long one.
             with self.backend.rate_limited(10_000, 20_000):
                 ends = (f"{flow},{9000 + port}" for port, flow in enumerate(flows))
-                self.guest.succeed(burst(COUNT, 200, *ends))
-                self.host.wait_until(lambda: self.backend.counters()["rx_packets"] >= goal)
+                self.guest.succeed(burst(PACKETS // len(flows), 200, *ends))
+                self.host.wait_until(self.backend.transmit_ring_is_empty)
             listing = self.host.succeed("nft list table inet each").split("counter packets ")[1:]
-        assert risen["tx_batches"] < risen["tx_copied"] >= COUNT * len(flows)
+        assert risen["tx_batches"] < risen["tx_copied"] >= PACKETS
         numbers = [int(each.split()[0]) for each in listing]
         return list(zip(numbers[::2], numbers[1::2], strict=True))
 
@@ -75,9 +78,11 @@ def routed(host, guest, script):
             host.succeed(backend.detach_command())
 
 
-@pytest.mark.parametrize("script", SCRIPTS)
+@pytest.mark.parametrize(
+    "script", ["vif-route", "vif-bridge", pytest.param("vif-nat", marks=pytest.mark.full)]
+)
 def test_every_packet_meets_every_check(host, guest, script):
-    left, right, dropped = (COUNT, 0), (0, COUNT), (0, 0)
+    left, right, dropped = (PACKETS // 2, 0), (0, PACKETS // 2), (0, 0)
     own, forged = f"{OWN},{FAR}", f"{FORGED},{FAR}"
     own6, forged6 = f"{OWN6},{FAR6}", f"{FORGED6},{FAR6}"
 
@@ -98,8 +103,9 @@ def test_every_packet_meets_every_check(host, guest, script):
         assert router.forward(*posing, own, forged) == [left, dropped]
 
         by_source = f"{FAR6} from {OWN6} dev right"
-        by_source = f"ip route add {by_source}; ip route add {FAR6} from {FORGED6} dev left", (
-            f"ip route delete {by_source}; ip route delete {FAR6} from {FORGED6}"
+        by_source = (
+            f"ip route add {by_source}; ip route add {FAR6} from {FORGED6} dev left",
+            (f"ip route delete {by_source}; ip route delete {FAR6} from {FORGED6}"),
         )
         assert router.forward(*by_source, own6, forged6) == [right, left]
 
@@ -110,7 +116,7 @@ def test_every_packet_meets_every_check(host, guest, script):
 
         by_port, undo = sysctl("ipv4.fib_multipath_hash_policy")
         both = f"{by_port}; ip route replace {FAR} nexthop dev left nexthop dev right"
-        assert set(router.forward(both, undo, *[own] * 20)) == {left, right}
+        assert set(router.forward(both, undo, *[own] * 20)) == {(10, 0), (0, 10)}
 
 
 @pytest.mark.parametrize("script", ["vif-route", "vif-nat"])

@@ -65,13 +65,16 @@ class Backend:
     def slots_held(self):
         return int(re.search(r"nr_pending_reqs (\d+)", self._transmit_ring())[1])
 
-    def responses_unpushed(self):
-        return int(re.search(r"rsp prod \d+ \(base\) pvt \d+ \((\d+)", self._transmit_ring())[1])
+    def transmit_ring_is_empty(self):
+        """Whether the guest can see an answer to each of its requests."""
+        return re.search(r"req prod \d+ \((-?\d+)\)", self._transmit_ring())[1] == "0"
 
     def rate_limited(self, size, microseconds):
         """What xl writes for rate=: so many bytes in each interval."""
         key = f"backend/vif/{self._domid}/{self._index}/rate"
-        return changed(self.host, f"xenstore-write {key} {size},{microseconds}", f"xenstore-rm {key}")
+        return changed(
+            self.host, f"xenstore-write {key} {size},{microseconds}", f"xenstore-rm {key}"
+        )
 
     def counters(self):
         files = f"xenio/* statistics/?x_packets device/xenbus/{EOI_DELAY}"
