@@ -12,6 +12,7 @@
 #define _BR_XENIO_H
 
 #include "br_private.h"
+#include "xenio_built.h"
 
 /* RTNL */
 int br_xenio_attach(struct net_device *dev);
@@ -38,6 +39,8 @@ int br_pass_frame_up(struct sk_buff *skb, bool promisc);
 #define BR_XENIO_SKIPS(skb)	((skb)->cb[sizeof_field(struct sk_buff, cb) - 1])
 #define BR_XENIO_SKIP_FILTERS	BIT(0)	/* the forward and postrouting hooks */
 #define BR_XENIO_SKIP_HOST	BIT(1)	/* the host: prerouting has not run */
+#define BR_XENIO_KEEPS_BACK(skb) \
+	(XENIO_BUILT_BRIDGE_BYPASS && BR_XENIO_SKIPS(skb) & BR_XENIO_SKIP_HOST)
 
 /* What it returns if the host would have had the frame. No NET_RX_ code. */
 #define BR_XENIO_KEPT_BACK	INT_MAX

@@ -18,7 +18,6 @@
 #include <linux/sysfs.h>
 
 #include "br_xenio.h"
-#include "xenio_built.h"
 
 #if !defined(CONFIG_BRIDGE_VLAN_FILTERING) || !defined(CONFIG_NET_SWITCHDEV)
 #error "xenio's bridge needs BRIDGE_VLAN_FILTERING and NET_SWITCHDEV"

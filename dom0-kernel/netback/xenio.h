@@ -11,6 +11,8 @@
 #ifndef __XEN_NETBACK__XENIO_H__
 #define __XEN_NETBACK__XENIO_H__
 
+#include "xenio_built.h"
+
 struct xenvif_queue;
 
 /* Each has a file in sysfs. */
@@ -196,7 +198,8 @@ int xenio_tx_action(struct xenvif_queue *queue, int budget);
 void xenio_tx_receive(struct xenvif_queue *queue, struct sk_buff *skb);
 bool xenio_tx_holding(const struct xenvif_queue *queue);
 
-/* xenio_copy.c */
+/* xenio_copy.c. Upstream's own packets have a copy_count of at least 1. */
+#define xenio_copied(skb)	(XENIO_BUILT_NETBACK_TX && !copy_count(skb))
 bool xenio_copy_requests(struct xenvif_queue *queue, struct sk_buff *skb,
 			 const struct xen_netif_tx_request *first,
 			 const struct xen_netif_tx_request *rest,

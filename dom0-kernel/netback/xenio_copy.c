@@ -236,7 +236,8 @@ int xenio_copy_finish(struct xenvif_queue *queue, struct sk_buff *skb,
 bool xenio_copy_release(struct xenvif_queue *queue,
 			struct ubuf_info_msgzc *ubuf, bool zerocopy)
 {
-	if (queue->grant_tx_handle[ubuf->desc] != NETBACK_INVALID_HANDLE)
+	if (!XENIO_BUILT_NETBACK_TX ||
+	    queue->grant_tx_handle[ubuf->desc] != NETBACK_INVALID_HANDLE)
 		return false;
 
 	if (likely(zerocopy))

@@ -24,6 +24,11 @@
 #define XENIO_LOAD_SHARE	33
 #define XENIO_LOAD_QUIET	10
 
+/* Shedding cannot multiply a CPU's rate by this. If it seems to, something else
+ * had saturated the CPU.
+ */
+#define XENIO_LOAD_TOO_GOOD	4
+
 /* It has paid once it has lasted so many periods. */
 #define XENIO_LOAD_PAID		5
 
@@ -36,7 +41,7 @@
  * @since: the start of this period, in jiffies
  * @irqs: the CPU's total in hard and soft interrupts by then, in ns
  * @tasks: in tasks
- * @stolen: and in Xen's run queues
+ * @idle: and idle
  * @bytes: what it has queued for guests since
  * @alone: its bytes a jiffy when it was last saturated
  * @shedding: for how many periods it has been, or 0
@@ -47,7 +52,7 @@ struct xenio_load {
 	u64		since;
 	u64		irqs;
 	u64		tasks;
-	u64		stolen;
+	u64		idle;
 	u64		bytes;
 	u64		alone;
 	unsigned int	shedding;
@@ -60,8 +65,11 @@ static DEFINE_PER_CPU(struct xenio_load, xenio_load);
 static void xenio_load_judge_try(struct xenio_load *load, u64 now, u64 rate,
 				 bool quiet)
 {
+	bool pays = !quiet && rate > load->alone &&
+		    rate < XENIO_LOAD_TOO_GOOD * load->alone;
+
 	/* In the first period, steering may still have the threads bound here. */
-	if (load->shedding == 1 || (rate > load->alone && !quiet)) {
+	if (pays || load->shedding == 1) {
 		load->shedding += load->shedding <= XENIO_LOAD_PAID;
 		return;
 	}
@@ -81,17 +89,16 @@ static void xenio_load_judge_try(struct xenio_load *load, u64 now, u64 rate,
 static void xenio_load_end_period(struct xenio_load *load, u64 now)
 {
 	const u64 *times = kcpustat_this_cpu->cpustat;
-	s64 irqs = times[CPUTIME_SOFTIRQ] + times[CPUTIME_IRQ] - load->irqs;
-	s64 tasks = times[CPUTIME_USER] + times[CPUTIME_NICE] +
+	u64 irqs = times[CPUTIME_SOFTIRQ] + times[CPUTIME_IRQ] - load->irqs;
+	u64 tasks = times[CPUTIME_USER] + times[CPUTIME_NICE] +
 		    times[CPUTIME_SYSTEM] - load->tasks;
-	s64 stolen = times[CPUTIME_STEAL] - load->stolen;
-	s64 given = jiffies64_to_nsecs(now - load->since) - stolen;
-	s64 percent = div_s64(given, 100);
+	u64 idle = times[CPUTIME_IDLE] + times[CPUTIME_IOWAIT] - load->idle;
+	u64 percent = div_u64(irqs + tasks + idle, 100);
 	bool saturated;
 	u64 rate;
 
 	/* The kernel samples these times each tick, so a few say nothing. */
-	if (given < (s64)jiffies_to_nsecs(XENIO_PERIOD))
+	if (irqs + tasks + idle < jiffies_to_nsecs(XENIO_PERIOD / 2))
 		return;
 
 	rate = div64_u64(load->bytes, now - load->since);
@@ -113,7 +120,7 @@ static void xenio_load_end_period(struct xenio_load *load, u64 now)
 	load->since = now;
 	load->irqs += irqs;
 	load->tasks += tasks;
-	load->stolen += stolen;
+	load->idle += idle;
 	load->bytes = 0;
 }
 

@@ -6,7 +6,6 @@
 #define __XEN_NETBACK__XENIO_PRIVATE_H__
 
 #include "common.h"
-#include "xenio_built.h"
 
 /* How often a CPU's load and a queue's traffic are judged. */
 #define XENIO_PERIOD	(HZ / 10)

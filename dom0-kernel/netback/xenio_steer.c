@@ -101,6 +101,16 @@ static void xenio_choose(struct xenio_steer *steer, int cpu)
 		atomic_dec(&per_cpu(xenio_steer_cpu, old).queues);
 }
 
+/* For a queue that has @chosen, how many others are on @cpu. INT_MAX if too many. */
+static int xenio_others_on(int cpu, int chosen)
+{
+	const struct xenio_steer_cpu *there = &per_cpu(xenio_steer_cpu, cpu);
+	int others = atomic_read(&there->queues) - (cpu == chosen);
+	int limit = READ_ONCE(there->limit);
+
+	return limit && others >= limit ? INT_MAX : others;
+}
+
 /* Chooses the CPU in the guest's LLC with the fewest other queues. -1 if none
  * has room.
  */
@@ -109,14 +119,9 @@ static int xenio_choose_near(struct xenio_steer *steer, union xenio_map_row gues
 	int cpu, best = -1, fewest = INT_MAX, chosen = READ_ONCE(steer->cpu);
 
 	for_each_online_cpu(cpu) {
-		const struct xenio_steer_cpu *each = &per_cpu(xenio_steer_cpu, cpu);
-		int others;
+		int others = xenio_is_near(cpu, guest) ? xenio_others_on(cpu, chosen) : INT_MAX;
 
-		if (!xenio_is_near(cpu, guest))
-			continue;
-
-		others = atomic_read(&each->queues) - (cpu == chosen);
-		if (others >= (READ_ONCE(each->limit) ?: INT_MAX))
+		if (others == INT_MAX)
 			continue;
 
 		if (others < fewest || (others == fewest && cpu == chosen)) {
@@ -251,6 +256,20 @@ static unsigned int xenio_reading_vcpu(const struct xenvif_queue *queue)
 	return HYPERVISOR_event_channel_op(EVTCHNOP_status, &status) ? 0 : status.vcpu;
 }
 
+/* For a guest that has a home, steering may still let go of what overloads a CPU. */
+static void xenio_steer_ease(struct xenvif_queue *queue)
+{
+	struct xenio_steer *steer = &queue->xenio.steer;
+	int cpu = READ_ONCE(steer->cpu);
+
+	if (cpu >= 0 && xenio_others_on(cpu, cpu) == INT_MAX) {
+		xenio_choose(steer, -1);
+		xenio_bind(queue, -1);
+	}
+
+	xenio_free_relief(queue);
+}
+
 static void xenio_steer_follow(struct xenvif_queue *queue)
 {
 	struct xenio_steer *steer = &queue->xenio.steer;
@@ -260,7 +279,7 @@ static void xenio_steer_follow(struct xenvif_queue *queue)
 	WRITE_ONCE(steer->copying, xenio_may_move_copy(queue));
 	guest = xenio_guest_row(queue);
 	if (guest.f.flags & XENIO_ROW_HOMED) {
-		xenio_free_relief(queue);
+		xenio_steer_ease(queue);
 		return;
 	}
 
