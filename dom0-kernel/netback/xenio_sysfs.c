@@ -26,7 +26,17 @@ unsigned int xenio_steer_mbps __read_mostly = XENIO_STEER_MBPS;
 
 static bool xenio_chosen, xenio_loaded;
 
-static const char * const xenio_states[] = { "off", "on" };
+/* In pairs. The first is what is shown. */
+static const char * const xenio_states[] = {
+	"off", "on", "no", "yes", "false", "true"
+};
+
+static int xenio_parse_state(const char *buf)
+{
+	int word = sysfs_match_string(xenio_states, buf);
+
+	return word < 0 ? word : word % 2;
+}
 
 void __init xenio_init(void)
 {
@@ -53,7 +63,7 @@ void xenio_exit(void)
 
 static int xenio_switch_set(const char *buf, const struct kernel_param *kp)
 {
-	int on = sysfs_match_string(xenio_states, buf);
+	int on = xenio_parse_state(buf);
 
 	if (on < 0)
 		return on;
@@ -87,7 +97,7 @@ MODULE_PARM_DESC(xenio,
 
 static int xenio_steer_set(const char *buf, const struct kernel_param *kp)
 {
-	int on = sysfs_match_string(xenio_states, buf);
+	int on = xenio_parse_state(buf);
 
 	if (on < 0)
 		return on;

@@ -37,6 +37,11 @@ def test_the_command_switches_live_vifs(host, guest):
     assert host.status()["vifs"][backend.name]["tx_copied"] == backend.counters()["tx_copied"]
 
 
+def test_the_switch_takes_other_words(host):
+    script = f"for word in no yes false true; do echo $word > {SWITCH}; cat {SWITCH}; done"
+    assert host.succeed(script).split() == ["off", "on"] * 2
+
+
 def test_bad_settings_are_refused(host):
     for file, value in ((SWITCH, "maybe"), (POLL_LIMIT, 2001), (POLL_LIMIT, "soon")):
         assert "Invalid argument" in host.fail(f"echo {value} > {file}")

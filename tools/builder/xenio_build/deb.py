@@ -70,7 +70,7 @@ def _committed() -> str:
 
 
 def _source_tree(hypervisor: xen.Hypervisor) -> Tree:
-    tree = {"README.md": (ROOT / "README.md").read_bytes()}
+    tree = {name: (ROOT / name).read_bytes() for name in ("README.md", "CHANGELOG.md")}
     for name in DIRECTORIES:
         tree |= read_tree(ROOT / name, f"{name}/", lambda path: "__pycache__" in path)
     for module in modules.MODULES:
