@@ -68,3 +68,16 @@ def test_credits_timers_may_fire_while_a_pools_only_cpu_comes_and_goes(host, sch
     for _ in range(ROUNDS):
         pools = host.succeed(f"{leave}; xl cpupool-list side; {come_back}; " * 5)
         assert re.findall(r"^side +(\d+)", pools, re.MULTILINE) == ["0"] * 5
+
+
+@pytest.mark.full
+def test_credit2_may_balance_while_a_runqueue_comes_and_goes(host, scheduler):
+    leave, come_back = (f"xl cpupool-cpu-{verb} Pool-0 2,3" for verb in ("remove", "add"))
+    scheduler.pin(host, "0-1")
+    before = host.logs.console.read_text(errors="replace").count("First cpu on runqueue")
+    # Each of these wake-ups may make CPU 0 or 1 look for a less loaded runqueue.
+    with host.outside.start(f"ping -q -f {host.address}"):
+        for _ in range(ROUNDS):
+            host.succeed(f"{leave}; {come_back}; " * 3)
+    made = host.logs.console.read_text(errors="replace").count("First cpu on runqueue") - before
+    assert made == 3 * ROUNDS
