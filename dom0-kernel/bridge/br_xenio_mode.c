@@ -23,6 +23,9 @@ static int br_xenio_chosen_mode = -1;
 /* Returns the mode that @buf names, or -EINVAL. */
 int br_xenio_mode_parse(const char *buf)
 {
+	if (sysfs_streq(buf, "no") || sysfs_streq(buf, "false"))
+		return BR_XENIO_OFF;
+
 	return sysfs_match_string(br_xenio_mode_names, buf);
 }
 

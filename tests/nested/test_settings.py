@@ -40,7 +40,7 @@ def test_defaults(host):
 
 
 def test_xl_and_xenio_set_the_same_things(host):
-    host.succeed("xl set-parameters 'steal=off cosched-followers=7 cosched-dom=0:off'")
+    host.succeed("xl set-parameters 'steal=off cosched-followers=7 cosched-dom=0:no'")
     status = host.status()
     assert status["settings"] == {**DEFAULTS, "steal": "off", "cosched-followers": 7}
     assert status["domains"][0]["cosched"] == "off"

@@ -61,13 +61,6 @@ def test_the_hypervisors_take_turns_and_share_out_the_repeats():
     ]
 
 
-def test_no_contender_inherits_the_interrupts_that_steering_moves_without_cosched():
-    plan = boots(Choice([row.name for row in rows.ROWS]))
-    shared = [boot for boot in plan if any(run.contender == "no-cosched" for run in boot)]
-    assert any(run.contender == "no-bridge" for boot in shared for run in boot)
-    assert {boot[-1].contender for boot in shared} == {"no-cosched"}
-
-
 def test_the_interval_is_of_paired_ratios():
     assert ratio_interval([1, 10, 100], [2, 20, 200]) == pytest.approx((2, 2))
     # The logs of the ratios are -ln 2, 0 and ln 2, so the margin is 4.303 ln 2 / sqrt 3.

@@ -162,24 +162,27 @@ static int set_rule(const char *name, const char *s)
 /* Read DOMID:CHOICE, and the comma after it. */
 static bool read_choice(const char **s, struct choice *choice)
 {
-    unsigned int domid, i;
+    unsigned int domid;
+    const char *end;
+    int on;
 
     if ( !read_number(s, &domid) || domid >= DOMID_FIRST_RESERVED ||
          **s != ':' )
         return false;
 
     ++*s;
+    end = strchr(*s, ',') ?: strchr(*s, '\0');
+    on = parse_bool(*s, end);
+    if ( on < 0 && (end - *s != strlen("default") ||
+                    strncmp(*s, "default", end - *s)) )
+        return false;
+
     choice->domid = domid;
-    for ( i = 0; i < ARRAY_SIZE(xenio_choice_names); i++ )
-        if ( !cmdline_strcmp(*s, xenio_choice_names[i]) )
-        {
-            choice->choice = i;
-            *s += strlen(xenio_choice_names[i]);
+    choice->choice = on < 0 ? XENIO_CHOICE_default
+                            : on ? XENIO_CHOICE_on : XENIO_CHOICE_off;
+    *s = *end ? end + 1 : end;
 
-            return !**s || (*(*s)++ == ',' && **s);
-        }
-
-    return false;
+    return !*end || **s;
 }
 
 static int make_choice(const char *name, const struct choice *choice,
