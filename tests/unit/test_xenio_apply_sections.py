@@ -170,3 +170,48 @@ def test_lists_and_patterns_of_bridges(host):
     tie = "[bridge br0, br1]\nbridge = auto\n[bridge br1, br2]\nbridge = bypass"
     assert "line 4 is not applied to br1" in warned(host, tie)
     assert host.modes() == ["auto", "auto", "auto", "bypass"]
+
+
+def refuse_cosched(host, name):
+    [domid] = (domid for domid, each in host.xen.names.items() if each == name)
+    host.xen.refusals["cosched-dom", f"{domid}:on"] = failure(errno.EOPNOTSUPP)
+
+
+@pytest.mark.parametrize(
+    ("names", "refused", "others"),
+    [
+        ("web*", "web2", "web"),
+        ("*", "web", "web2 db"),
+        ("web2, db", "web2", "db"),
+        (UUID, "db", ""),
+        ("dom0", "Domain-0", ""),
+    ],
+)
+def test_a_refusal_is_skipped_unless_the_header_is_that_name(host, names, refused, others):
+    refuse_cosched(host, refused)
+    text = f"steer = off\n[domain {names}]\ncosched = on\n[domain {refused}]\nsteal = off"
+    [said] = warned(host, text).splitlines()
+    assert "line 3: Xen refused" in said and f"skipping cosched of domain {refused}" in said
+    assert (having(host, "on"), having(host, key="steal")) == (set(others.split()), {refused})
+    assert host.netback.setting("steer") == "off"
+    host.xen.refusals.clear()
+    host.look()
+    assert refused in having(host, "on")
+    host.apply("")
+    assert having(host, "on") == set()
+
+
+def test_a_patterns_refusal_leaves_a_later_guest_its_own_section(host):
+    host.apply("[domain m*]\ncosched = on\n[domain mail]\nsteal = off")
+    host.start("mail")
+    refuse_cosched(host, "mail")
+    assert "line 2: Xen refused" in host.look().err
+    assert having(host, key="steal") == {"mail"}
+
+
+def test_a_refusal_by_name_keeps_patterns_from_applying(host):
+    before = host.state()
+    refuse_cosched(host, "db")
+    host.edit("[domain web*]\ncosched = off\n[domain db]\ncosched = on")
+    assert "line 4: Xen refused" in host.fail("apply")
+    assert host.state() == before

@@ -31,6 +31,12 @@ def _write(path: str, step: Step, value: str) -> None:
         raise XenioError(printable(f"{path}: {where}: {error}")) from error
 
 
+def _split(steps: list[Step]) -> tuple[list[Step], list[Step]]:
+    """The direct ones, and the indirect."""
+    direct = [step for step in steps if not step.target.indirect]
+    return direct, [step for step in steps if step.target.indirect]
+
+
 class Keeper:
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -77,31 +83,44 @@ class Keeper:
         self._news += news
         return new
 
+    def _attempt(self, memory: Memory, steps: list[Step]) -> list[str]:
+        """Returns the refusals. One does not hold up the other guests and bridges."""
+        direct, indirect = _split(steps)
+        by_owner = groupby(direct, lambda step: (step.target.kind, step.target.identity))
+        refusals = []
+        for batch in [list(owned) for _, owned in by_owner] + [[step] for step in indirect]:
+            try:
+                memory = self._commit(memory, memory, batch)
+            except XenioError as error:
+                skipped = " and ".join(step.target.what for step in batch)
+                refusals.append(f"{error}; skipping {skipped}")
+        return refusals
+
     def accept(self, file: File, again: bool) -> None:
-        """Put all of a file in force, or leave the last one in force."""
+        """Put a file in force, or leave the last one in force.
+
+        A line that reaches its target indirectly is only attempted, so that a guest which happens
+        to fit it cannot cost the host every other setting.
+        """
         with self._turn() as memory, ExitStack() as stack:
             if again or file.meaning() != memory.file.meaning():
                 stack.enter_context(locks.hold(self._host, locks.AB, AB_RUNNING))
             found = survey(self._host, file.settings)
-            steps = list(plan.steps(found.targets, memory.claims, again))
-            self._commit(memory, Memory(file, plan.surviving(found.targets, memory.claims)), steps)
+            direct, indirect = _split(list(plan.steps(found.targets, memory.claims, again)))
+            claims = plan.surviving(found.targets, memory.claims)
+            refusals = self._attempt(self._commit(memory, Memory(file, claims), direct), indirect)
             self._news += found.absent
-        self._warn([f"{file.path}: {doubt}" for doubt in found.doubts])
+        self._warn([f"{file.path}: {doubt}" for doubt in found.doubts] + refusals)
 
     def _extend(self, memory: Memory) -> list[str]:
-        """Returns the warnings. One refusal does not hold up the others."""
+        """Returns the warnings."""
         file = memory.file
         found = survey(self._host, file.settings)
         warnings = [f"{file.path}: {doubt}" for doubt in found.doubts]
         claims = plan.surviving(found.targets, memory.claims)
         memory = self._commit(memory, Memory(file, claims), [])
-        steps = plan.steps(found.targets, claims, again=False)
-        for _, owned in groupby(steps, lambda step: (step.target.kind, step.target.identity)):
-            try:
-                memory = self._commit(memory, memory, list(owned))
-            except XenioError as error:
-                warnings.append(str(error))
-        return warnings
+        steps = list(plan.steps(found.targets, claims, again=False))
+        return warnings + self._attempt(memory, steps)
 
     def catch_up(self) -> None:
         """Give the file in force to whatever is new."""

@@ -185,6 +185,10 @@ class Sections:
                     f"closely, and sets {best.setting.key} to {best.setting.value}"
                 )
 
+    def choose(self, name: str, key: str) -> tuple[Setting | None, bool]:
+        """The line, and whether it fits by way of a pattern, a list, a UUID or an alias."""
+        best = max(self._fits.get((self._lasting(name), key), ()), default=None)
+        return (best.setting, not best.by_name) if best else (None, False)
+
     def find(self, name: str, key: str) -> Setting | None:
-        fits = self._fits.get((self._lasting(name), key))
-        return max(fits).setting if fits else None
+        return self.choose(name, key)[0]

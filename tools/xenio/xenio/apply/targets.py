@@ -25,6 +25,8 @@ class Target(NamedTuple):
     value: str
     write: Callable[[str], None]
     setting: Setting | None
+    indirect: bool = False
+    """Its line's header is a pattern, a list, a UUID or an alias, and not simply its name."""
 
     @property
     def id(self) -> str:
@@ -73,8 +75,8 @@ def _domains(host: Host, settings: list[Setting], found: Survey) -> None:
     for domid, name in names.items():
         for key in DOMAIN_SETTINGS:
             what, value = f"{key} of domain {name}", str(rows[domid][key])
-            write, own = partial(xen.set_for_domain, key, domid), sections.find(name, key)
-            found.targets.append(Target(DOMAIN, domid, key, what, value, write, own))
+            write, own = partial(xen.set_for_domain, key, domid), sections.choose(name, key)
+            found.targets.append(Target(DOMAIN, domid, key, what, value, write, *own))
 
 
 def _set_default(bridges: Bridges, seen: list[str], mode: str) -> None:
@@ -100,9 +102,9 @@ def _bridges(host: Host, settings: list[Setting], default: Setting | None, found
     for name in names:
         if state := bridges.identify(name):
             identity, mode = state
-            what, own = f"bridge {name}", sections.find(name, "bridge")
+            what, own = f"bridge {name}", sections.choose(name, "bridge")
             write_own = partial(bridges.set_mode, name, identity=identity)
-            found.targets.append(Target(BRIDGE, identity, "bridge", what, mode, write_own, own))
+            found.targets.append(Target(BRIDGE, identity, "bridge", what, mode, write_own, *own))
 
 
 def _possible(host: Host, settings: list[Setting], found: Survey) -> list[Setting]:
