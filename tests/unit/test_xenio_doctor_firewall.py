@@ -64,6 +64,13 @@ PHYSDEV = {
     "-A w -j DROP",
     "raw": f"*raw\n:PREROUTING ACCEPT\n-A PREROUTING ! -s 192.0.2.9 {FROM_WEB} -j DROP\n*filter",
     "isolation": ":FORWARD ACCEPT\n-A FORWARD -i br0 -o br0 -j DROP",
+    "jump": ":FORWARD ACCEPT\n-A FORWARD -i br0 -o br0 -j s\n-A s ! -s 10.0.0.0/24 -j DROP",
+    "a-side-each": ":FORWARD ACCEPT\n-A FORWARD -i br0 -j s\n-A s -o br0 -g t\n-A t -p tcp -j DROP",
+    "addresses": ":FORWARD DROP\n-A FORWARD -s 192.0.2.9 -i br0 -o br0 -j ACCEPT",
+    "address-first": ":FORWARD DROP\n-A FORWARD -s 192.0.2.9 -j s\n-A s -i br0 -o br0 -j ACCEPT",
+    "returns": ":FORWARD ACCEPT\n-A FORWARD -j s\n-A s -s 192.0.2.9 -i br0 -o br0 -j RETURN\n"
+    "-A s -j DROP",
+    "log": ":FORWARD ACCEPT\n-A FORWARD -i br0 -o br0 -j LOG",
 }
 FILTERS = {name: lambda host, text=text: host.iptables(text) for name, text in PHYSDEV.items()} | {
     "nft": lambda host: host.nft("bridge", "accept", forgeries("vif3.0"), hook="prerouting"),
@@ -116,6 +123,31 @@ def test_rules_with_no_work_on_a_bridge_do_not_miss_its_frames(host, rules):
     host.succeed("set bridge=bypass --bridge br0")
     assert host.levels() == ["note bypass"]
     host.succeed("set bridge=auto")
+    host.unload_br_netfilter()
+    assert host.findings() == []
+
+
+def test_nft_rules_from_a_bridge_to_itself_need_br_netfilter(host):
+    across = [match("meta", "iifname", "br0"), match("meta", "oifname", "br0")]
+    host.nft("inet", "drop", [*across, FORGED, {"accept": None}])
+    assert host.skipped()[1] == ["modprobe br_netfilter"]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        ":FORWARD ACCEPT\n-A FORWARD -i br0 ! -s 10.0.0.0/24 -j DROP",
+        ":FORWARD ACCEPT\n-A FORWARD -i br0 -j s\n-A s -i br0 -p tcp -j DROP",
+        ":FORWARD ACCEPT\n-A FORWARD ! -s 10.0.0.0/24 -j DROP",
+        ":FORWARD DROP\n-A FORWARD -s 192.0.2.9 -o br0 -j ACCEPT",
+        f":FORWARD DROP\n-A FORWARD -m state --state INVALID -j DROP\n{OPENED}",
+        "*nat\n:PREROUTING ACCEPT\n-A PREROUTING -i br0 -p tcp -j REDIRECT --to-ports 3128",
+    ],
+)
+def test_a_rule_that_may_be_for_routed_traffic_is_no_problem_and_keeps_br_netfilter(host, rules):
+    host.iptables(rules)
+    host.write({CALL_IPTABLES: 0})
+    assert (host.levels(), host.commands()) == (["note br-netfilter"], [])
     host.unload_br_netfilter()
     assert host.findings() == []
 

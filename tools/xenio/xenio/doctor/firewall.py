@@ -25,11 +25,21 @@ def _needs_br_netfilter(facts: Facts, ruleset: Ruleset, hook: Hook) -> bool:
     return (shown and hook.hook in FORWARDING) or any(rule.physdev for rule in hook.rules())
 
 
+def _may_need_br_netfilter(facts: Facts, ruleset: Ruleset) -> bool:
+    """Whether a rule would apply to some bridge's frames, if it were shown them."""
+    return any(
+        hook.has_work(bridge) or any(rule.devices() for rule in hook.rules(bridge))
+        for hook in ruleset.hooks
+        if hook.family in IP_FAMILIES and hook.hook in FORWARDING
+        for bridge in facts.status.bridges
+    )
+
+
 def _br_netfilter(facts: Facts, ruleset: Ruleset, slowed: list[str], others: bool) -> Finding:
     """With `others`, there are rules that may yet need it, or that would keep the path slow."""
     if users := [hook for hook in ruleset.hooks if _needs_br_netfilter(facts, ruleset, hook)]:
         text = f"br_netfilter is loaded, for {listed(users)}."
-    elif others or ruleset.unread or ruleset.arptables:
+    elif others or ruleset.unread or ruleset.arptables or _may_need_br_netfilter(facts, ruleset):
         text = "br_netfilter is loaded, beside other rules."
     else:
         unload = Fix(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .rules import ACCEPT, DROP, FORWARDING, GOTO, JUMP, RETURN, Hook, Rule
+from .rules import ACCEPT, DROP, FORWARDING, GOTO, JUMP, RETURN, Hook, Interface, Rule
 
 WORD = re.compile(r'"(?:\\.|[^"\\])*"|\S+')
 TARGETS = {"ACCEPT": ACCEPT, "DROP": DROP, "REJECT": DROP, "RETURN": RETURN}
@@ -35,7 +35,7 @@ def _rule(text: str, family: str, chains: set[str]) -> Rule:
                 name, among = next(words), False
             names = [re.sub(r"\+$", "*", name)]
             if word in bridges:
-                rule.interfaces.append((names, among))
+                rule.interfaces.append(Interface(word == bridges[0], names, among))
             else:
                 rule.ports += names * among
                 rule.conditional = True

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from .. import XenioError
-from .rules import ACCEPT, DROP, GOTO, JUMP, RETURN, Hook, Rule
+from .rules import ACCEPT, DROP, GOTO, JUMP, RETURN, Hook, Interface, Rule
 
 VERDICTS = {"accept": ACCEPT, "drop": DROP, "reject": DROP, "return": RETURN}
 ALWAYS = ("counter", "log", "mangle", "flow", "notrack", "set")  # statements that match anything
@@ -29,7 +29,8 @@ def _match(rule: Rule, match: Any, family: str) -> None:
     elif match["left"] == STATE:
         rule.require_state(values, among)
     elif match["left"] in keys:
-        rule.interfaces.append((values, among))
+        inward = match["left"]["meta"]["key"].startswith("i")
+        rule.interfaces.append(Interface(inward, values, among))
     else:
         rule.ports += values * (among and match["left"] in DEVICES)
         rule.conditional = True

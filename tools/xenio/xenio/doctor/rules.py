@@ -4,7 +4,7 @@ A rule's match is judged only by its interfaces and connection states. Any other
 may not hold, so the answer can be "some".
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
@@ -19,12 +19,20 @@ def fits(device: str, names: Iterable[str]) -> bool:
     return any(fnmatchcase(device, escape(name).replace("[*]", "*")) for name in names)
 
 
+class Interface(NamedTuple):
+    inward: bool
+    """It is the one that a frame comes in by."""
+    names: list[str]
+    """They may end in *."""
+    among: bool
+    """Whether the bridge has to be among them, or not to be."""
+
+
 @dataclass
 class Rule:
     verdict: str | None = None
     target: str = ""
-    interfaces: list[tuple[list[str], bool]] = field(default_factory=list)
-    """Names, which may end in *, and whether the bridge has to be among them or not to be."""
+    interfaces: list[Interface] = field(default_factory=list)
     conditional: bool = False
     matches_new: bool = True
     by_state: bool = False
@@ -43,11 +51,23 @@ class Rule:
             self.conditional = True
 
     def is_for(self, bridge: str) -> bool:
-        return all(fits(bridge, names) == among for names, among in self.interfaces)
+        return all(fits(bridge, names) == among for _, names, among in self.interfaces)
 
     def devices(self) -> list[list[str]]:
         """For each interface that it requires, the names that will do."""
-        return [names for names, among in self.interfaces if among]
+        return [names for _, names, among in self.interfaces if among]
+
+
+class Way(NamedTuple):
+    """What a rule, and the jumps that lead to it, ask of a frame across a bridge."""
+
+    sides: frozenset[bool] = frozenset()
+    """Those, by `inward`, on which only that bridge will do."""
+    selective: bool = False
+
+    def through(self, rule: Rule, bridge: str | None) -> "Way":
+        sides = {inward for inward, names, among in rule.interfaces if among and names == [bridge]}
+        return Way(self.sides | sides, self.selective or rule.conditional or rule.by_state)
 
 
 class Fate(NamedTuple):
@@ -106,20 +126,31 @@ class Hook(NamedTuple):
     def is_empty(self) -> bool:
         return self.policy == ACCEPT and not self.chains.get(self.chain)
 
-    def rules(self, bridge: str | None = None) -> list[Rule]:
-        """Those that a frame across the bridge may meet and match, or else all that it leads to."""
-        found, chains = [], [self.chain]
-        for chain in chains:
+    def _ways(self, bridge: str | None) -> Iterator[tuple[Rule, Way]]:
+        entries = [(self.chain, Way())]
+        for chain, entry in entries:
             for rule in self.chains.get(chain, []):
                 if bridge and not rule.is_for(bridge):
                     continue
-                found.append(rule)
-                if rule.verdict in (JUMP, GOTO) and rule.target not in chains:
-                    chains.append(rule.target)
+                way = entry.through(rule, bridge)
+                yield rule, way
+                if rule.verdict in (JUMP, GOTO) and (rule.target, way) not in entries:
+                    entries.append((rule.target, way))
                 certain = rule.matches_new and not (rule.conditional or rule.by_state)
                 if bridge and certain and rule.verdict not in (None, JUMP):
                     break
-        return found
+
+    def rules(self, bridge: str | None = None) -> list[Rule]:
+        """Those that a frame across the bridge may meet and match, or else all that it leads to."""
+        return [rule for rule, _ in self._ways(bridge)]
+
+    def rules_for_bridged(self, bridge: str) -> Iterator[Rule]:
+        """Those that are not for routed traffic, and do more than let the whole bridge through."""
+        for rule, way in self._ways(bridge):
+            chooses = way.selective and rule.verdict in (ACCEPT, RETURN)
+            across = way.sides == {True, False}
+            if rule.physdev or (across and (rule.verdict == DROP or rule.acts or chooses)):
+                yield rule
 
     def has_work(self, bridge: str) -> bool:
         """Whether it is there to do something about frames across the bridge.

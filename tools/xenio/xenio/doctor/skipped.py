@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ..text import shell
 from .features import set_bridges
 from .finding import PROBLEM, Facts, Finding, Fix, listed
-from .rules import DROP, FORWARDING, Hook, Rule, fits
+from .rules import DROP, FORWARDING, Hook, fits
 from .ruleset import IP_FAMILIES, IPTABLES, PLAIN_NAME, Ruleset
 
 VIF = re.compile(r"vif(\d+)\.\d+", re.ASCII)
@@ -42,13 +42,9 @@ def _dormant(facts: Facts, ruleset: Ruleset) -> Iterator[Finding]:
         yield _finding(text, wake if PLAIN_NAME.fullmatch(table) else None)
 
 
-def _is_for_bridged(rule: Rule, bridge: str) -> bool:
-    return rule.physdev or (rule.verdict == DROP and rule.devices() == [[bridge]] * 2)
-
-
 def _without_br_netfilter(ruleset: Ruleset, ports: dict[str, set[str]]) -> Iterator[Finding]:
     def misses(hook: Hook, bridge: str) -> bool:
-        rules = (rule for rule in hook.rules(bridge) if _is_for_bridged(rule, bridge))
+        rules = hook.rules_for_bridged(bridge)
         meant = any(not r.ports or any(fits(p, r.ports) for p in ports[bridge]) for r in rules)
         return meant and hook.has_work(bridge) and not ruleset.calls(hook.family, bridge)
 
