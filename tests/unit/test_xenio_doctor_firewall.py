@@ -158,6 +158,22 @@ def test_a_bridge_in_bypass_is_checked_before_it_has_a_guest(host):
     assert host.skipped()[1] == ["xenio set bridge=auto --bridge=br1"]
 
 
+@pytest.mark.parametrize(
+    ("base", "own", "problems"),
+    [("ACCEPT", "DROP", 1), ("ACCEPT", "RETURN", 0), ("DROP", "RETURN", 1), ("DROP", "ACCEPT", 0)],
+)
+def test_an_ebtables_chains_policy_is_its_last_rule(host, base, own, problems):
+    host.load("ebtable_filter")
+    port = "-i vif3.0 " * (base == "ACCEPT")
+    host.answers["ebtables-legacy -t filter -L"] = (
+        f"Bridge chain: FORWARD, entries: 1, policy: {base}\n{port}-j g1\n\n"
+        f"Bridge chain: g1, entries: 1, policy: {own}\n"
+        f"-s 0:16:3e:0:0:1 -j {'RETURN' if port else 'ACCEPT'} \n"
+    )
+    host.succeed("set bridge=bypass --bridge br0")
+    assert [each["id"] for each in host.problems()] == ["firewall-skipped"] * problems
+
+
 def test_a_dormant_table(host):
     host.nft("bridge", "accept", forgeries("vif3.0"), flags=["dormant"])
     assert host.skipped()[1] == ["nft add table bridge t"]

@@ -9,7 +9,7 @@ WORD = re.compile(r'"(?:\\.|[^"\\])*"|\S+')
 TARGETS = {"ACCEPT": ACCEPT, "DROP": DROP, "REJECT": DROP, "RETURN": RETURN}
 QUEUES = ("QUEUE", "NFQUEUE")
 HOOKS = {hook.upper(): hook for hook in (*FORWARDING, "input")} | {"BROUTING": "prerouting"}
-BASE_CHAIN = re.compile(rf"^:({'|'.join(HOOKS)}) (ACCEPT|DROP)", re.MULTILINE)
+POLICY = re.compile(r"^:(\S+) (ACCEPT|DROP)", re.MULTILINE)
 EBTABLES_CHAIN = re.compile(r"Bridge chain: (\S+), entries: \d+, policy: (\w+)")
 # The options that name the bridge, and those that name its ports.
 IP_DEVICES = ("-i", "-o"), ("--physdev-in", "--physdev-out")
@@ -57,8 +57,12 @@ def _hooks(saved: str, program: str, family: str, table: str) -> Iterator[Hook]:
     chains: dict[str, list[Rule]] = {}
     for chain, text in re.findall(r"^-A (\S+)(.*)", saved, re.MULTILINE):
         chains.setdefault(chain, []).append(_rule(text, family, names))
-    for chain, policy in BASE_CHAIN.findall(saved):
-        yield Hook(program, family, table, chain, HOOKS[chain], policy.lower(), chains)
+    policies = {chain: TARGETS[policy] for chain, policy in POLICY.findall(saved)}
+    for chain in policies.keys() - HOOKS:  # in ebtables, a user's chain has one too
+        chains.setdefault(chain, []).append(Rule(policies[chain]))
+    for chain, policy in policies.items():
+        if chain in HOOKS:
+            yield Hook(program, family, table, chain, HOOKS[chain], policy, chains)
 
 
 def parse(saved: str, program: str, family: str) -> list[Hook]:
