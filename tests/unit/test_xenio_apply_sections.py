@@ -150,6 +150,13 @@ def test_a_pattern_says_why_it_leaves_dom0_out(host):
     [
         ("[domain 3, 4]\ncosched = off", "to 3: a guest's id changes"),
         ("[domain web{1,2}]\ncosched = off", "braces are not expanded"),
+        ("[domain web[12]]\ncosched = off", "to web[12]: the only wildcards are * and ?"),
+        ("[domain x, web[1,2]*] # [y]\ncosched = off", "to web[1,2]*: the only wildcards"),
+        ("[domain web[[:digit:]]]\ncosched = off", "the only wildcards"),
+        ("[bridge br[01]]\nbridge = off", "the only wildcards"),
+        ("[bridge br0 br1]\nbridge = bypass", "put commas between names"),
+        ("[bridge ../eth0]\nbridge = off", "Linux allows no bridge"),
+        ("[bridge sixteen-letters-]\nbridge = off", "Linux allows no bridge"),
         ("[domain ,]\ncosched = off", "it lists no name"),
         ("[bridge br*]\nbridge = bypass", "to br*: bypass skips the firewall"),
         ("[bridge br9, a/b]\nbridge = off", "Linux allows no bridge"),

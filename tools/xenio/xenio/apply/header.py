@@ -13,9 +13,11 @@ DOM0 = "Domain-0"
 DOM0_UUID = str(UUID(int=0))  # as `xl list -v` and libvirt show it
 DOM0_ALIAS = re.compile("0+|dom(ain)?[ _]?0|dom-0", re.IGNORECASE)
 MAX_BRIDGE_NAME = 15
-# A name has no quotes or brackets in it, unless it is quoted. Either way it may have a #.
+# Unless it is quoted, a name has no quotes in it, and brackets only as a shell's pattern has them.
+# Either way it may have a #.
 QUOTED = r""" "[^"]++" | '[^']++' """
-BARE = r"""[^][,'"\u2018-\u201f]++"""
+BRACKETS = r"\[ (?: [^][] | \[ [^][]*+ \] )*+ \]"
+BARE = rf"""(?: [^][,'"\u2018-\u201f] | {BRACKETS} )++"""
 ITEM = re.compile(rf"{QUOTED} | {BARE}", re.VERBOSE)
 ITEMS = re.compile(
     rf"(?: \s*+ (?: {ITEM.pattern} )? \s*+ , )*+ \s*+ (?: {ITEM.pattern} )?", re.VERBOSE
@@ -55,8 +57,11 @@ def _domain(text: str) -> Selector | None:
 
 def _selector(kind: str, item: str) -> Selector:
     text = literal(item)
+    if text == item and "[" in text:
+        return Selector(UNUSABLE, text, "the only wildcards are * and ?; quote a name with a [")
     if kind == BRIDGE and (len(text.encode()) > MAX_BRIDGE_NAME or re.search(r"[\s/:]", text)):
-        return Selector(UNUSABLE, text, f"Linux allows no bridge to be named {text!r}")
+        hint = "; put commas between names" * (len(text.split()) > 1)
+        return Selector(UNUSABLE, text, f"Linux allows no bridge to be named {text!r}{hint}")
     if text != item:
         return Selector(NAME, text)
     if kind == DOMAIN and (special := _domain(text)):
@@ -79,19 +84,14 @@ def parse(line: str) -> tuple[str, str]:
     """The kind and the names. A lone name keeps its quotes only if it needs them."""
     found = HEADER.fullmatch(line)
     if not found or (kind := found[1].lower()) not in (DOMAIN, BRIDGE):
-        raise XenioError(
-            f"expected [domain NAME] or [bridge NAME], not {line!r}"
-            + "; the only wildcards are * and ?" * (line.count("[") > 1)
-        )
+        raise XenioError(f"expected [domain NAME] or [bridge NAME], not {line!r}")
     names = found[2].strip()
     if "\N{REPLACEMENT CHARACTER}" in names:
         raise XenioError("this name is not in UTF-8; save the file as that")
-    if "," not in names:
-        only = _selector(kind, names)
+    if kind == DOMAIN and names.isdigit() and (only := _domain(names)):
         if only.form == UNUSABLE:
             raise XenioError(only.meaning)
-        if only.meaning == DOM0_UUID and names.isdigit():
-            return kind, DOM0
+        return kind, DOM0
     bare = literal(names)
     plain = ITEMS.fullmatch(bare) and selectors(kind, bare) == selectors(kind, names)
     return kind, bare if plain else names
