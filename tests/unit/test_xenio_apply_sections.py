@@ -45,6 +45,8 @@ def warned(host, text, *options):
         ("Domain0", "Domain-0"),
         ("00000000-0000-0000-0000-000000000000", "Domain-0"),
         (UUID, "db"),
+        (f"{{{UUID}}}", "db"),
+        ('"a{1,2}", db', "db"),
         (UUID.upper().replace("-", ""), "db"),
         (f"web, {UUID}", "web db"),
     ],
@@ -118,7 +120,7 @@ def test_a_uuid_that_cannot_be_read(host):
     assert "cannot read guests' UUIDs from xenstore: Permission denied" in host.fail("apply")
 
 
-@pytest.mark.parametrize("name", ["web*", "web, db", "dom0", UUID, "3, 4", "web{1,2}"])
+@pytest.mark.parametrize("name", ["web*", "web, db", "dom0", UUID, "3, 4", "web{1,2}", "w{1..3}"])
 def test_a_guest_that_is_really_named_so_keeps_its_section(host, name):
     host.start(name)
     assert "quote the name" in warned(host, f"[domain {name}]\ncosched = off")
@@ -157,6 +159,10 @@ def test_a_pattern_says_why_it_leaves_dom0_out(host):
         ("[bridge br0 br1]\nbridge = bypass", "put commas between names"),
         ("[bridge ../eth0]\nbridge = off", "Linux allows no bridge"),
         ("[bridge sixteen-letters-]\nbridge = off", "Linux allows no bridge"),
+        ("[domain web{1..3}]\ncosched = off", "braces are not expanded"),
+        ("[domain ${GUEST}]\ncosched = off", "braces are not expanded"),
+        ("[domain web{1,web2]\ncosched = off", "braces are not expanded"),
+        ("[bridge br{0..1}]\nbridge = off", "braces are not expanded"),
         ("[domain ,]\ncosched = off", "it lists no name"),
         ("[bridge br*]\nbridge = bypass", "to br*: bypass skips the firewall"),
         ("[bridge br9, a/b]\nbridge = off", "Linux allows no bridge"),

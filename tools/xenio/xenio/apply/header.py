@@ -73,9 +73,10 @@ def selectors(kind: str, names: str) -> list[Selector]:
     """What the names mean, unless something is really called all that."""
     if names.isdigit():  # it had quotes, or parse() would have taken it for an id
         return [Selector(NAME, names)]
-    if re.search(r"\{[^{}]*,[^{}]*\}", names) and not _quoted(names):
+    items = list(filter(None, map(str.strip, ITEM.findall(names))))
+    # A comma may be within the braces, so no item can be trusted. A UUID may be written in them.
+    if any(re.search("[{}]", item) and not (_quoted(item) or _domain(item)) for item in items):
         return [Selector(UNUSABLE, names, "braces are not expanded, so list each name in full")]
-    items = filter(None, map(str.strip, ITEM.findall(names)))
     found = [_selector(kind, item) for item in items]
     return found or [Selector(UNUSABLE, names, "it lists no name")]
 
