@@ -30,10 +30,11 @@ def test_the_command_switches_live_vifs(host, guest):
         with backend.counting() as risen:
             ping(host, web, f"-c {PINGS} -i 0.02 -s 1000")
         assert not risen["tx_copied"] and not risen["rx_direct"]
+    # The thread delivers whatever has come by the time that it runs, and then lends the ring.
+    ping(host, web, "-c 1")
     with backend.counting() as risen:
         ping(host, web, f"-c {PINGS} -i 0.02 -s 1000")
-    # The thread delivers the first packet, and then lends the ring.
-    assert risen["tx_copied"] == PINGS and risen["rx_direct"] >= PINGS - 1
+    assert risen["tx_copied"] == PINGS <= risen["rx_direct"]
     assert host.status()["vifs"][backend.name]["tx_copied"] == backend.counters()["tx_copied"]
 
 
