@@ -20,7 +20,7 @@ FORWARD = ("net/bridge/br_forward.c", "br_dev_queue_push_xmit")
 BYPASS = ("net/bridge/br_forward.c", "__br_forward")
 DELIVER = ("drivers/net/xen-netback/rx.c", "xenvif_rx_skb")
 COPY = ("drivers/net/xen-netback/netback.c", "xenvif_fill_frags")
-UNMAP = ("drivers/net/xen-netback/netback.c", "xenvif_tx_dealloc_action")
+UNMAP = ("drivers/xen/grant-table.c", "gnttab_unmap_refs")
 FLUSH = ("xen/common/grant_table.c", "gnttab_flush_tlb")
 RELOAD = """
     rmmod xen_netback bridge
