@@ -67,9 +67,10 @@ static void xenio_load_judge_try(struct xenio_load *load, u64 now, u64 rate,
 {
 	bool pays = !quiet && rate > load->alone &&
 		    rate < XENIO_LOAD_TOO_GOOD * load->alone;
+	/* At first, steering may still have the threads bound here. */
+	bool settling = load->shedding == 1 && now - load->since < 2 * XENIO_PERIOD;
 
-	/* In the first period, steering may still have the threads bound here. */
-	if (pays || load->shedding == 1) {
+	if (pays || settling) {
 		load->shedding += load->shedding <= XENIO_LOAD_PAID;
 		return;
 	}
