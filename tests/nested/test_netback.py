@@ -93,7 +93,8 @@ def test_a_saturated_cpu_leaves_the_copy_to_the_thread(host, guest):
         host.outside.run(f"timeout 4 {flood}")
     assert flooded["rx_spread"] and flooded["rx_direct"] < flooded["tx_packets"]
 
-    ping(host, web, "-c 5 -i 0.2")
+    # The first may find the flood still filling a queue.
+    host.outside.succeed(f"ping -q -c 5 -i 0.2 -w 60 {web.address}")
     with backend.counting() as after:
         ping(host, web, f"-c {PINGS} -i 0.02")
     assert after["rx_direct"] >= PINGS and not after["rx_spread"]
