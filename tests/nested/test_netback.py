@@ -86,7 +86,8 @@ def test_naps_do_not_throttle_a_sender_with_a_small_buffer(host, guest):
 def test_a_saturated_cpu_leaves_the_copy_to_the_thread(host, guest):
     web = guest("pv")
     backend = Backend(host, web)
-    ping(host, web, "-c 1")
+    # A try that did not pay, in an earlier test, holds the next one off for up to 16 s.
+    ping(host, web, "-c 18 -i 1")
     # The host beyond the NIC is not emulated, and so outruns dom0.
     flood = burst(10**7, 1400, f",{web.address},9")
     with backend.counting() as flooded:
