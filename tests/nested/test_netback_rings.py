@@ -53,7 +53,7 @@ def vifs():
 def vif(host, switch, guest, vifs):
     if host not in vifs:
         vifs[host] = Vif(host, guest("rogue"))
-    vifs[host].switch = switch
+    vifs[host].xenio = switch is not None
     if vifs[host].spoilt:
         vifs[host].renew()
     return vifs[host]

@@ -59,7 +59,7 @@ def test_an_hour_tries_every_filter_from_every_mode():
 @pytest.mark.parametrize("disabling", [False, True])
 def test_rings_disable_their_vif_only_if_asked_to(disabling):
     for _, ring in itertools.islice(hostile.draw_rings(3, disabling), 5):
-        assert stock.predict(ring, "on").disabled == disabling
+        assert stock.predict(ring, xenio=True).disabled == disabling
 
 
 def test_options_come_from_the_environment():

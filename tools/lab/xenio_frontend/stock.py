@@ -1,7 +1,6 @@
 """What Debian's netback, 6.1 or 6.12, makes of transmit requests that arrive all at once.
 
-Given the state of its switch, this predicts xenio's netback instead. `_refused` has the only
-difference.
+With `xenio`, this predicts xenio's netback instead, on or off. `_refused` has the only difference.
 """
 
 from collections.abc import Iterator, Sequence
@@ -60,14 +59,14 @@ def _slots(first: Slot, entries: Iterator[Entry]) -> list[Slot]:
     return slots
 
 
-def _refused(slots: Sequence[Slot], sizes: Sequence[int], switch: str | None) -> list[bool]:
+def _refused(slots: Sequence[Slot], sizes: Sequence[int], xenio: bool) -> list[bool]:
     """For each slot, whether bad grants earn it an error."""
     head = min(sum(sizes), HEAD)
     if len(sizes) > FRAGMENTS:
         head = max(head, sizes[0])
     ends = list(accumulate(sizes))
     mapped = [size for size, end in zip(sizes, ends, strict=True) if end > head]
-    if not switch and len(mapped) > FRAGMENTS and all(mapped[:FRAGMENTS]) and not mapped[-1]:
+    if not xenio and len(mapped) > FRAGMENTS and all(mapped[:FRAGMENTS]) and not mapped[-1]:
         raise Undefined("an empty slot after 17 mapped ones makes it read past the packet's slots")
 
     refused: list[bool] = []
@@ -81,7 +80,7 @@ def _refused(slots: Sequence[Slot], sizes: Sequence[int], switch: str | None) ->
     return refused
 
 
-def _packet(first: Slot, entries: Iterator[Entry], outcome: Outcome, switch: str | None) -> None:
+def _packet(first: Slot, entries: Iterator[Entry], outcome: Outcome, xenio: bool) -> None:
     extras = _extras(first, entries)
     kinds = {extra.kind: extra.body for extra in extras}
 
@@ -102,7 +101,7 @@ def _packet(first: Slot, entries: Iterator[Entry], outcome: Outcome, switch: str
     if gso and (gso[:2] == bytes(2) or gso[2] not in (netif.TCPV4, netif.TCPV6)):
         raise _Fatal
 
-    refused = _refused(slots, sizes, switch)
+    refused = _refused(slots, sizes, xenio)
     answer("".join(ERROR if each else OKAY for each in refused))
     if any(refused):
         return
@@ -115,11 +114,11 @@ def _packet(first: Slot, entries: Iterator[Entry], outcome: Outcome, switch: str
     outcome.buffers += -(-len(frame) // PAGE) + bool(gso)
 
 
-def predict(ring: Sequence[Entry], switch: str | None = None) -> Outcome:
+def predict(ring: Sequence[Entry], xenio: bool = False) -> Outcome:
     outcome, entries = Outcome(), iter(ring)
     try:
         for first in entries:
-            _packet(cast(Slot, first), entries, outcome, switch)
+            _packet(cast(Slot, first), entries, outcome, xenio)
     except _Fatal:
         outcome.marks = outcome.marks.ljust(len(ring), UNANSWERED)
         outcome.disabled = True

@@ -31,8 +31,8 @@ class Vif:
         domid = guest.domid()
         self.name, self._device = f"vif{domid}.{NUMBER}", f"vif-{domid}-{NUMBER}"
         self.files = f"/sys/class/net/{self.name}"
-        self.switch: str | None = None
-        """netback's, if it has one."""
+        self.xenio = False
+        """Whether netback is xenio's, on or off."""
         self.spoilt = True
         """Whether the next user needs a new vif."""
 
@@ -125,7 +125,7 @@ print(open("{self._debug_file()}").read())
 
     def check(self, title: str, ring: Sequence[netif.Entry]) -> None:
         """Send these entries at once. All must go as on stock netback."""
-        driver, expected = self.driver, stock.predict(ring, self.switch)
+        driver, expected = self.driver, stock.predict(ring, self.xenio)
         if self.spoilt:
             self.renew()
         driver.top_up(expected.buffers)

@@ -68,7 +68,7 @@ def _set_scene(host: Host, streams: Streams) -> Scene:
     streams.install(steady, nomad)
     _introduce(host, steady)
     vif = Vif(host, steady)
-    vif.switch = "on"
+    vif.xenio = True
     probes = streams.open_probes(host.outside, steady)
     return Scene(host, streams, steady, nomad, vif, probes, defaults)
 
