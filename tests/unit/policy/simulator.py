@@ -32,7 +32,7 @@ def build() -> tuple[Path, subprocess.CompletedProcess[str]]:
     work = Path(tempfile.mkdtemp(prefix="xenio-policy-"))
     atexit.register(shutil.rmtree, work)
     (work / "xen").mkdir()
-    for name in ("bitops", "kernel", "lib", "types"):
+    for name in ("bitops", "bug", "kernel", "lib", "types"):
         (work / f"xen/{name}.h").touch()
     sources = [*POLICY.glob("policy-*.c"), *HARNESS.glob("*.c")]
     includes = ["-include", HARNESS / "emulation.h", "-I", work, "-I", POLICY]

@@ -10,6 +10,7 @@
  * mask, count, CPU's index: whatever a reader finds leads to a finished entry.
  */
 
+#include <xen/bug.h>
 #include <xen/cache.h>
 #include <xen/cpu.h>
 #include <xen/init.h>

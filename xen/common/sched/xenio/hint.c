@@ -154,8 +154,8 @@ static bool go_home(struct vcpu *v, spinlock_t *lock)
     if ( move )
     {
         xenio_count(xv->away ? XENIO_COUNT_returns : XENIO_COUNT_moves, 1);
-        TRACE_4D(TRC_XENIO_MOVE, v->domain->domain_id, v->vcpu_id,
-                 v->processor, xv->home);
+        TRACE_TIME(TRC_XENIO_MOVE, v->domain->domain_id, v->vcpu_id,
+                   v->processor, xv->home);
     }
 
     xv->away = xv->pushed = false;
@@ -212,8 +212,8 @@ bool xenio_push(struct vcpu *v, unsigned int cpu)
            cpumask_test_cpu(cpu, &cpus);
     if ( move )
     {
-        TRACE_4D(TRC_XENIO_PUSH, v->domain->domain_id, v->vcpu_id,
-                 v->processor, cpu);
+        TRACE_TIME(TRC_XENIO_PUSH, v->domain->domain_id, v->vcpu_id,
+                   v->processor, cpu);
         unit->xenio_hint = cpumask_of(cpu);
         xv->pushed = true;
         if ( xenio_cpu_llc(cpu) != xenio_cpu_llc(v->processor) )
@@ -253,8 +253,8 @@ int xenio_wake_on(struct vcpu *v, unsigned int cpu)
     move = !rc && cpu != v->processor;
     if ( move )
     {
-        TRACE_4D(TRC_XENIO_WAKE_HINT, v->domain->domain_id, v->vcpu_id,
-                 v->processor, cpu);
+        TRACE_TIME(TRC_XENIO_WAKE_HINT, v->domain->domain_id, v->vcpu_id,
+                   v->processor, cpu);
         unit->xenio_hint = cpumask_of(cpu);
         xv->pushed = true;
     }

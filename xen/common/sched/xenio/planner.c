@@ -48,8 +48,8 @@ static struct xenio_vcpu *vcpu_of(struct xenio_node *node)
 static void cf_check refused(const struct xenio_link *link)
 {
     xenio_count(XENIO_COUNT_refused + link->refusal - 1, 1);
-    TRACE_4D(TRC_XENIO_REFUSED, link->target->domid, link->target->vcpu,
-             (link->sender->domid << 16) | link->sender->vcpu, link->refusal);
+    TRACE_TIME(TRC_XENIO_REFUSED, link->target->domid, link->target->vcpu,
+               (link->sender->domid << 16) | link->sender->vcpu, link->refusal);
 }
 
 /* An LLC is only as large as the part of it that the plan's vCPUs may use. */
@@ -227,8 +227,8 @@ static void apply_node(struct xenio_node *node, unsigned int *moves)
 
     if ( node->home != xv->announced )
     {
-        TRACE_4D(TRC_XENIO_HOME, node->domid, node->vcpu, xv->announced,
-                 node->home);
+        TRACE_TIME(TRC_XENIO_HOME, node->domid, node->vcpu, xv->announced,
+                   node->home);
         xenio_count(XENIO_COUNT_homes, node->home != XENIO_NO_LLC);
         xv->announced = node->home;
     }

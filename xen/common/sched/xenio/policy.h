@@ -11,6 +11,7 @@
 #ifndef __XENIO_POLICY_H__
 #define __XENIO_POLICY_H__
 
+#include <xen/bug.h>
 #include <xen/lib.h>
 #include <xen/types.h>
 

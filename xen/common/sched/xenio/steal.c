@@ -125,6 +125,6 @@ void xenio_book_loans(const struct domain *d, unsigned int counter)
             xv->lent += -xv->loan;
 
         if ( xv->loan )
-            TRACE_4D(TRC_XENIO_LOAN, d->domain_id, v->vcpu_id, xv->loan, 0);
+            TRACE_TIME(TRC_XENIO_LOAN, d->domain_id, v->vcpu_id, xv->loan, 0);
     }
 }

@@ -171,8 +171,8 @@ static bool take_turn(const struct vcpu *v, unsigned int cpu,
     if ( yield )
     {
         xenio_count(XENIO_COUNT_turns, 1);
-        TRACE_4D(TRC_XENIO_TURN, unit->domain->domain_id, unit->unit_id, cpu,
-                 0);
+        TRACE_TIME(TRC_XENIO_TURN, unit->domain->domain_id, unit->unit_id, cpu,
+                   0);
         sched_yield(get_sched_res(cpu)->scheduler, unit);
         cpu_raise_softirq(cpu, SCHEDULE_SOFTIRQ);
     }
