@@ -34,7 +34,7 @@ test: bootstrap ## The checks, and the nested tests of every feature
 test-full: bootstrap ## The same, with the slow combinations
 	@$(PYTHON) -m xenio_build test-full
 
-refresh: bootstrap ## Look up Debian's current kernels for the next build
+refresh: bootstrap ## Look up Debian's current Xen and kernel for the lab
 	@$(PYTHON) -m xenio_build refresh
 
 clean: bootstrap ## Empty build/, except for patch edits that are not saved yet
@@ -42,7 +42,7 @@ clean: bootstrap ## Empty build/, except for patch edits that are not saved yet
 
 help: ## Show this list
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-10s %s\n", $$1, $$2 }'
-	@echo 'Options: XEN_VERSION=VERSION, XEN_SRC=DIRECTORY, KERNEL=6.1|6.12, ALLOW_OLD_XEN=1'
+	@echo 'Options: XEN_VERSION=VERSION, XEN_SRC=DIRECTORY, ALLOW_OLD_XEN=1'
 
 bootstrap:
 	@scripts/bootstrap python3

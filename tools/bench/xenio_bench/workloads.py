@@ -1,32 +1,26 @@
 """Traffic from the host beyond the NIC, and what it costs."""
 
 import json
-import math
 import re
 from collections.abc import Callable, Sequence
 
 from xenio_lab import Guest, Host, Job, LabError
-from xenio_lab.machine import RETRYING
 from xenio_meter import Report
 
 from .figures import Figures
 
-WEIGHT_PER_NICE = 1.25  # in Linux's scheduler
 TCP_FRAME_BYTES = 1448
 PINGS = 2000
 TIMEOUT = 600
 
 
-def start_tcp(host: Host, guest: Guest, extent: str, nice: int = 0) -> Job:
-    return host.outside.iperf3(guest, f"-l 16K --json {extent}", nice)
+def start_tcp(host: Host, guest: Guest, extent: str) -> Job:
+    return host.outside.iperf3(guest, f"-l 16K --json {extent}")
 
 
 def received(job: Job) -> dict[str, float]:
     """iperf3's summary of what its receiving end took in."""
-    output = job.succeed(TIMEOUT).rpartition(RETRYING)[2]
-    if not output.strip():
-        raise LabError(f"iperf3 was turned away each time:\n{job.out[-500:]}")
-    report, _ = json.JSONDecoder().raw_decode(output.lstrip())
+    report, _ = json.JSONDecoder().raw_decode(job.succeed(TIMEOUT))
     if "error" in report:
         raise LabError(f"iperf3: {report['error']}")
     return dict(report["end"]["sum_received"])
@@ -39,10 +33,7 @@ def throughput(host: Host, guest: Guest, seconds: int) -> float:
 
 def tcp_in(host: Host, guests: Sequence[Guest], extent: str = "-n 60M") -> float:
     """Send to each guest at once. Returns the frames delivered."""
-    # A client spins while it waits for a slow server, and many would starve QEMU.
-    # With this niceness they weigh together what one does alone.
-    nice = round(math.log(len(guests), WEIGHT_PER_NICE))
-    jobs = [start_tcp(host, guest, extent, nice) for guest in guests]
+    jobs = [start_tcp(host, guest, extent) for guest in guests]
     return sum(received(job)["bytes"] for job in jobs) / TCP_FRAME_BYTES
 
 

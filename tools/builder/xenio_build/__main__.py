@@ -13,11 +13,15 @@ from .steps import BuildError, building, say
 def dist() -> None:
     with building():
         host.prepare()
+        try:
+            apt.update(force=True)
+        except BuildError as error:
+            say(f"warning: {error}\nGoing on with the earlier lists, which may lack security fixes")
         kernel = linux.fetch(option("KERNEL"))
         hypervisor, built = xen.build(), modules.build(kernel)
         xen.install(hypervisor)
         modules.install(kernel, built)
-    say(f"the hypervisor, and modules for Linux {kernel.release}, are in {DIST}")
+    say(f"xenio on Xen {xen.version()}, and modules for Linux {kernel.release}, are in {DIST}")
 
 
 def packages() -> None:
@@ -25,7 +29,7 @@ def packages() -> None:
         host.prepare()
         deb.check_xen()
         deb.build()
-    say(f"the packages are in {deb.HOME}; docs/install.md has the next steps")
+    say(f"the packages, on Xen {xen.version()}, are in {deb.HOME}; see docs/install.md")
 
 
 def check() -> None:
@@ -47,9 +51,8 @@ def refresh() -> None:
     with building():
         host.prepare()
         apt.update(force=True)
-        linux.forget_versions()
         say(f"Debian lists Xen {', '.join(apt.source_versions('xen'))}; XEN_VERSION= picks one")
-    say("the next build uses Debian's current kernels")
+    say("the next build uses Debian's newest Xen and kernel")
 
 
 def clean() -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = ROOT / "build"
 DIST = BUILD / "dist"
-KERNELS = ("6.1", "6.12")
+KERNELS = ("6.12",)
 
 
 def defaults() -> dict[str, str]:

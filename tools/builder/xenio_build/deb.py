@@ -3,10 +3,9 @@
 import gzip
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
-from . import apt, host, modules, xen
+from . import apt, modules, toolchain, xen
 from .config import BUILD, ROOT, option
 from .series import Tree, read_tree, tree_digest, write_tree
 from .steps import BuildError, Step, digest, fresh_directory, query, say
@@ -20,23 +19,16 @@ DIRECTORIES = (
 ).split()
 
 
-def is_older(version: str, other: str) -> bool:
-    command = ["dpkg", "--compare-versions", version, "lt", other]
-    return subprocess.run(command, check=False).returncode == 0
-
-
 def refuse_old_xen(version: str, listed: list[str], allowed: bool) -> None:
     if not listed:
         raise BuildError("apt lists no source of xen, so nothing shows whether this one is current")
-    newest = listed[0]
-    for other in listed:
-        newest = other if is_older(newest, other) else newest
-    if not is_older(version, newest):
+    newest = apt.in_order(listed)[-1]
+    if not apt.is_older(version, newest):
         return
     problem = f"Xen {version} is older than Debian's {newest}, and may lack security fixes"
     if not allowed:
         raise BuildError(
-            f"{problem}. Run:\n  make deb XEN_VERSION={newest}\n"
+            f"{problem}. Leave out XEN_VERSION= and XEN_SRC= to build that one.\n"
             "For the lab alone, ALLOW_OLD_XEN=1 builds the old one"
         )
     say(f"{problem}; keep these packages off real hosts")
@@ -48,10 +40,6 @@ def check_xen() -> None:
     if allowed not in ("0", "1"):
         raise BuildError(f"ALLOW_OLD_XEN must be 0 or 1, not {allowed!r}")
     apt.update(force=allowed == "0")
-    if allowed == "0" and not any("-security " in line for line in apt.mirrors()):
-        raise BuildError(
-            "apt's sources lack bookworm-security, which has Debian's newest Xen; add it"
-        )
     refuse_old_xen(xen.version(), apt.source_versions("xen"), allowed == "1")
 
 
@@ -93,13 +81,14 @@ def _files() -> list[Path]:
 
 def build() -> list[Path]:
     """The packages, whatever the age of their Xen."""
-    host.prepare(host.DEB_PACKAGES)
+    toolchain.prepare()
     tree = _source_tree(xen.build())
     step = Step("Building the packages", "deb", digest(tree_digest(tree)))
     if step.needed or len(_files()) != len(PACKAGES):
         with step:
             write_tree(tree, fresh_directory(WORK) / "xenio")
-            step.run(["dpkg-buildpackage", "--build=binary", "--no-sign"], WORK / "xenio")
+            command = toolchain.command("dpkg-buildpackage", "--build=binary", "--no-sign")
+            step.run(command, WORK / "xenio")
             fresh_directory(HOME)
             for package in WORK.glob("*.deb"):
                 shutil.move(package, HOME)

@@ -14,28 +14,27 @@ from .steps import BuildError, Step, digest, query, say
 
 # No hypervisor, kernel or boot loader belongs here: those are only unpacked under build/.
 BUILD_PACKAGES = (
-    "bison build-essential ca-certificates debian-archive-keyring dpkg-dev flex kmod libelf1 "
-    "lsb-release patch xz-utils zstd"
+    "bubblewrap ca-certificates debian-archive-keyring dpkg-dev fakechroot fakeroot mmdebstrap "
+    "mount patch uidmap xz-utils zstd"
 ).split()
 LAB_PACKAGES = (
-    "cpio e2fsprogs ethtool fakechroot fakeroot iperf3 iproute2 iputils-ping mmdebstrap mount "
-    "qemu-system-x86 sockperf tcpdump uidmap util-linux"
+    "build-essential cpio e2fsprogs ethtool iproute2 iputils-ping sockperf tcpdump util-linux"
 ).split()
-DEB_PACKAGES = "debhelper dh-python".split()
 CAPTURE_PACKAGES = ["libzstd-dev"]
 BENCH_PACKAGES = "python3-matplotlib wrk".split()
 DCA_PACKAGES = [*CAPTURE_PACKAGES, *BENCH_PACKAGES]
-DEVELOPER_PACKAGES = [*DCA_PACKAGES, *"python3-venv quilt shellcheck sparse".split()]
+DEVELOPER_PACKAGES = [*DCA_PACKAGES, *"python3-venv quilt shellcheck".split()]
 DPKG_JOURNAL = Path("/var/lib/dpkg/updates")
 VENV = BUILD / "venv"
 
 
 def check_distribution(release: Mapping[str, str], machine: str) -> None:
-    if (release.get("ID"), release.get("VERSION_ID"), machine) != ("debian", "12", "x86_64"):
+    debian = release.get("ID") == "debian" and release.get("VERSION_ID") in ("12", "13")
+    if not debian or machine != "x86_64":
         raise BuildError(
-            f"xenio builds on Debian 12 for x86-64, and this is "
+            f"xenio builds on Debian 12 or 13 for x86-64, and this is "
             f"{release.get('PRETTY_NAME', 'an unknown system')} on {machine}; "
-            "use a Debian 12 machine, VM or container"
+            "use a Debian 13 machine or VM"
         )
 
 

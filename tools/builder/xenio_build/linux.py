@@ -1,6 +1,5 @@
 """One Debian kernel: its image, headers and source, all of exactly one version."""
 
-import json
 import lzma
 import re
 import struct
@@ -11,11 +10,11 @@ from pathlib import Path
 
 from xenio_fingerprint.ledger import outermost
 
-from . import apt, fingerprints
+from . import apt, fingerprints, toolchain
 from .config import BUILD, KERNELS
-from .steps import BuildError, Step, digest, fresh_directory, write_if_changed
+from .steps import BuildError, Step, digest, fresh_directory
 
-META_PACKAGES = {"6.1": "linux-headers-amd64", "6.12": "linux-headers-6.12-amd64"}
+META_PACKAGES = {"6.12": "linux-headers-amd64"}
 SELFTESTS = "tools/testing/selftests/net"
 SOURCE_PARTS = ("net/bridge", "drivers/net/xen-netback", SELFTESTS)
 
@@ -53,24 +52,11 @@ class Kernel:
         return self.home / "vmlinux"
 
 
-def _choice(series: str) -> Path:
-    return BUILD / "linux" / f"{series}.json"
-
-
-def forget_versions() -> None:
-    for series in KERNELS:
-        _choice(series).unlink(missing_ok=True)
-
-
 def _choose(series: str) -> Kernel:
     if series not in KERNELS:
         raise BuildError(f"KERNEL={series} is not supported; choose {' or '.join(KERNELS)}")
-    if not _choice(series).exists():
-        apt.update()
-        headers = apt.field(META_PACKAGES[series], "Depends").split()[0]
-        chosen = [headers.removeprefix("linux-headers-"), apt.field(headers, "Version")]
-        write_if_changed(_choice(series), json.dumps(chosen).encode())
-    return Kernel(series, *json.loads(_choice(series).read_text()))
+    headers = apt.field(META_PACKAGES[series], "Depends").split()[0]
+    return Kernel(series, headers.removeprefix("linux-headers-"), apt.field(headers, "Version"))
 
 
 def _packages(kernel: Kernel) -> list[str]:
@@ -97,6 +83,7 @@ def unpack(step: Step, kernel: Kernel, packages: list[str], parts: Iterable[str]
     for package in kernel.home.glob("*.deb"):
         step.run(["dpkg-deb", "-x", package, kernel.root])
         package.unlink()
+    (kernel.root / "lib").symlink_to("usr/lib")
     tarball = kernel.root / f"usr/src/{kernel.source.name}.tar.xz"
     members = [f"{kernel.source.name}/{part}" for part in parts]
     step.run(["tar", "--no-same-owner", "-I", "xz -T0", "-xf", tarball, *members], kernel.home)
@@ -115,13 +102,13 @@ def fetch(series: str) -> Kernel:
     step = Step(f"Fetching Linux {kernel.version}", f"linux-{series}", inputs, [kernel.vmlinux])
     if not step.needed:
         return kernel
-    apt.update()
+    toolchain.prepare()
     with step:
         unpack(step, kernel, _packages(kernel), parts)
         makefile = kernel.headers / "Makefile"
         makefile.write_text(makefile.read_text().replace(" /usr/", f" {kernel.root}/usr/"))
 
-        step.run(["depmod", "-b", kernel.root, kernel.release])
+        step.run(toolchain.command("depmod", "-b", kernel.root, kernel.release))
         image = kernel.root / f"boot/vmlinuz-{kernel.release}"
         kernel.vmlinux.write_bytes(_decompress(image.read_bytes()))
     return kernel

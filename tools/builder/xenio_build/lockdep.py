@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from . import apt, host, linux
+from . import linux, toolchain
 from .steps import JOBS, BuildError, Step, digest, fresh_directory
 
 WANTED = Path(__file__).with_name("lockdep.config")
-PACKAGES = ["bc", "libelf-dev"]
 
 
 class LockdepKernel(linux.Kernel):
@@ -36,14 +35,13 @@ def _fetch(kernel: LockdepKernel) -> None:
     step = Step("Fetching all of Linux's source", f"source-{kernel.name}", inputs, [kernel.source])
     if not step.needed:
         return
-    apt.update()
     with step:
         linux.unpack(step, kernel, [f"{kernel.source.name}={kernel.version}"])
 
 
 def build(debians: linux.Kernel) -> LockdepKernel:
     kernel = LockdepKernel(debians.series, f"{debians.release}-lockdep", debians.version)
-    host.prepare(PACKAGES)
+    toolchain.prepare()
     _fetch(kernel)
     step = Step(
         f"Building Linux {kernel.version} with lockdep",
@@ -55,7 +53,7 @@ def build(debians: linux.Kernel) -> LockdepKernel:
     if not step.needed:
         return kernel
     objects = kernel.headers
-    make = ["make", JOBS, "-C", str(kernel.source), f"O={objects}"]
+    make = toolchain.command("make", JOBS, "-C", kernel.source, f"O={objects}")
     make += [f"KERNELRELEASE={kernel.release}", f"INSTALL_MOD_PATH={kernel.root}"]
     with step:
         step.run([*make, f"KCONFIG_ALLCONFIG={WANTED}", "allnoconfig"])
@@ -65,5 +63,5 @@ def build(debians: linux.Kernel) -> LockdepKernel:
         step.run([*make, "vmlinux", "modules"])
         fresh_directory(kernel.root)
         step.run([*make, "modules_install"])
-        step.run(["strip", "-o", kernel.vmlinux, objects / "vmlinux"])
+        step.run(toolchain.command("strip", "-o", kernel.vmlinux, objects / "vmlinux"))
     return kernel

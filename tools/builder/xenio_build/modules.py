@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import fingerprints
+from . import fingerprints, toolchain
 from .config import DIST, ROOT
 from .linux import Kernel
 from .series import Tree, apply_series, read_tree, tree_digest, write_tree
@@ -47,8 +47,8 @@ def _kbuild(kernel: Kernel, module: Module) -> Command:
     # The bridge's trace header reaches br_private.h by ../../../ from an include directory.
     flags = f"KCFLAGS=-I{work}/{BRIDGE.directory}/netfilter"
     # BTF needs Debian's unstripped vmlinux, and nothing else in a module depends on it.
-    return ["make", JOBS, "-C", kernel.headers, f"M={work / module.directory}", flags,
-            "CONFIG_DEBUG_INFO_BTF_MODULES="]  # fmt: skip
+    make = toolchain.command("make", JOBS, "-C", kernel.headers, f"M={work / module.directory}")
+    return [*make, flags, "CONFIG_DEBUG_INFO_BTF_MODULES="]
 
 
 def changed_exports(ours: str, debians: str) -> list[str]:
@@ -70,7 +70,9 @@ def build(kernel: Kernel) -> list[Path]:
         tree[f"{module.directory}/xenio_verdict.h"] = verdict
     work = kernel.home / "work"
     files = {module: kernel.home / f"{module.name}.ko" for module in MODULES}
-    inputs = digest(tree_digest(tree), repr(kernel), kernel.headers / ".config", Path(__file__))
+    toolchain.prepare()
+    recipe = (kernel.headers / ".config", Path(__file__), toolchain.identity())
+    inputs = digest(tree_digest(tree), repr(kernel), *recipe)
     step = Step(
         f"Building modules for {kernel.release}",
         f"modules-{kernel.name}",
@@ -94,7 +96,7 @@ def build(kernel: Kernel) -> list[Path]:
                 )
             for module, file in files.items():
                 built = work / module.directory / file.name
-                step.run(["strip", "--strip-debug", "-o", file, built])
+                step.run(toolchain.command("strip", "--strip-debug", "-o", file, built))
     return list(files.values())
 
 

@@ -45,6 +45,31 @@ def apply_series(upstream: Tree, queue: Path, what: str) -> Tree:
     return apply_patches(upstream, patches_in(queue), what)
 
 
+def _apply(patch: Path, directory: Path, what: str) -> None:
+    result = subprocess.run(
+        ["patch", "-p1", "--fuzz=0", "--force", "--reject-file=-", "-i", patch],
+        cwd=directory,
+        env=tool_environment(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    if result.returncode:
+        if says_disk_full(result.stdout):
+            raise disk_full()
+        detail = "".join(f"\n  {line}" for line in result.stdout.splitlines())
+        raise BuildError(
+            f"{patch} does not apply to {what}:{detail}\n"
+            "docs/building.md shows how to refresh a patch"
+        )
+
+
+def apply_in_place(source: Path, queue: Path, what: str) -> None:
+    for patch in patches_in(queue):
+        _apply(patch, source, what)
+
+
 def apply_patches(upstream: Tree, patches: Sequence[Path], what: str) -> Tree:
     tree = dict(upstream)
     for patch in patches:
@@ -53,23 +78,7 @@ def apply_patches(upstream: Tree, patches: Sequence[Path], what: str) -> Tree:
         with tempfile.TemporaryDirectory(dir=BUILD if BUILD.is_dir() else None) as scratch:
             for name in touched & set(tree):
                 write_if_changed(Path(scratch, name), tree[name])
-            result = subprocess.run(
-                ["patch", "-p1", "--fuzz=0", "--force", "--reject-file=-", "-i", patch],
-                cwd=scratch,
-                env=tool_environment(),
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                check=False,
-            )
-            if result.returncode:
-                if says_disk_full(result.stdout):
-                    raise disk_full()
-                detail = "".join(f"\n  {line}" for line in result.stdout.splitlines())
-                raise BuildError(
-                    f"{patch} does not apply to {what}:{detail}\n"
-                    "docs/building.md shows how to refresh a patch"
-                )
+            _apply(patch, Path(scratch), what)
             for name in touched:
                 if Path(scratch, name).exists():
                     tree[name] = Path(scratch, name).read_bytes()

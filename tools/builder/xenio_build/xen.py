@@ -1,17 +1,17 @@
 """The hypervisor: stock and xenio, each with or without debug checks."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import apt, fingerprints
-from .config import BUILD, DIST, ROOT, defaults, option
+from . import apt, fingerprints, toolchain
+from .config import BUILD, DIST, ROOT, option
 from .series import Tree, apply_series, read_tree, tree_digest, write_tree
-from .steps import JOBS, BuildError, Step, digest, fresh_directory, query, write_if_changed
+from .steps import JOBS, BuildError, Step, digest, query, write_if_changed
 
 QUEUE = ROOT / "xen/patches"
+MAX_CPUS = 1024  # Debian's 256 would leave some of a large host's unused
 VERDICT = "xen/include/xen/xenio/verdict.h"
 # What a build leaves in a tree that the user brings.
 PRODUCTS = re.compile(
@@ -32,28 +32,12 @@ class Hypervisor:
         return self.directory / "xen/xen-syms"
 
 
-def verify(path: Path, expected: str) -> None:
-    actual = hashlib.sha256(path.read_bytes()).hexdigest()
-    if actual != expected:
-        raise BuildError(f"{path.name} has SHA-256 {actual}, but Config.mk expects {expected}")
-
-
 def _debian_source(version: str) -> Path:
-    home = BUILD / "xen" / re.sub(r"[^\w.+~-]", "_", version)
-    source = home / "source"
-    pinned = version == defaults()["XEN_VERSION"]
-    sums = {"orig": option("XEN_ORIG_SHA256"), "debian": option("XEN_DEBIAN_SHA256")}
-    inputs = digest(*sums.values()) if pinned else ""
-    step = Step(f"Fetching Xen {version}", f"xen-{home.name}", inputs, [source])
+    source = BUILD / "xen" / re.sub(r"[^\w.+~-]", "_", version) / "source"
+    step = Step(f"Fetching Xen {version}", f"xen-{source.parent.name}", outputs=[source])
     if step.needed:
-        apt.update()
         with step:
-            fresh_directory(home)
-            apt.download_source(step, "xen", version, home)
-            if pinned:
-                for part, expected in sums.items():
-                    verify(next(home.glob(f"*.{part}.tar.*")), expected)
-            step.run(["dpkg-source", "--no-check", "-x", next(home.glob("*.dsc")), source])
+            apt.unpack_source(step, "xen", version, source)
     return source
 
 
@@ -76,7 +60,7 @@ def last_release(makefile: str) -> str:
 def version() -> str:
     """The chosen source's, in a form that compares with Debian's."""
     if not option("XEN_SRC"):
-        return option("XEN_VERSION")
+        return option("XEN_VERSION") or apt.newest_source("xen")
     source = _users_source()
     debians = query(["dpkg-parsechangelog", "-l", source / "debian/changelog", "-S", "Version"])
     return debians.strip() or last_release((source / "xen/Makefile").read_text())
@@ -87,7 +71,7 @@ def source_tree() -> tuple[Path, str]:
     if option("XEN_SRC"):
         source = _users_source()
         return source, f"tree-{digest(str(source))[:8]}"
-    source = _debian_source(option("XEN_VERSION"))
+    source = _debian_source(version())
     return source, source.parent.name
 
 
@@ -113,36 +97,39 @@ def _configure(step: Step, directory: Path, kconfig: bytes, env: Mapping[str, st
     if not (config.exists() and chosen.exists() and chosen.read_bytes() == kconfig):
         chosen.unlink(missing_ok=True)
         config.write_bytes(kconfig)
-        step.run(["make", JOBS, "olddefconfig"], directory, env)
+        step.run(toolchain.command("make", JOBS, "olddefconfig"), directory, env)
         write_if_changed(chosen, kconfig)
 
 
 def build(stock: bool = False, debug: bool = False) -> Hypervisor:
     tree, source = upstream()
     env = {"DEB_VERSION": version(), "DEB_MAINTAINER": "", "GIT": "/bin/false"}
+    choices = [f"CONFIG_DEBUG={'y' if debug else 'n'}"]
     if not stock:
         what = f"Xen {option('XEN_SRC') or source}"
         tree = apply_series(tree, QUEUE, what) | overlay()
         tree[VERDICT] = fingerprints.header(fingerprints.XEN, source_tree()[0], what)
         # dom0's modules look for this in the version to choose their defaults.
         env["XEN_VENDORVERSION"] = "-xenio"
+        choices += ["CONFIG_XENIO=y", f"CONFIG_NR_CPUS={MAX_CPUS}"]
     kconfig = tree.get("debian/xen-kconfig", b"").replace(b"CONFIG_DEBUG=n", b"")
-    kconfig += b"CONFIG_DEBUG=y\n" if debug else b"CONFIG_DEBUG=n\n"
+    kconfig += "".join(f"{choice}\n" for choice in choices).encode()
 
     variant = ("stock" if stock else "xenio") + ("-debug" if debug else "")
     xen = Hypervisor(BUILD / "xen" / source / variant)
     step = Step(
-        f"Building the {variant} hypervisor",
+        f"Building the {variant} hypervisor from Xen {version()}",
         f"xen-{source}-{variant}",
-        digest(tree_digest(tree), kconfig, repr(env)),
+        digest(tree_digest(tree), kconfig, repr(env), toolchain.identity()),
         [xen.image, xen.image.with_suffix(".gz"), xen.symbols],
         incremental=xen.directory,
     )
     if step.needed:
+        toolchain.prepare()
         with step:
             write_tree(tree, xen.directory)
             _configure(step, xen.directory / "xen", kconfig, env)
-            step.run(["make", JOBS, "build"], xen.directory / "xen", env)
+            step.run(toolchain.command("make", JOBS, "build"), xen.directory / "xen", env)
     return xen
 
 

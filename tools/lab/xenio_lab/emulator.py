@@ -12,6 +12,7 @@ from pathlib import Path
 import xenio_agent
 from xenio_agent.switch import Endpoint, Link, Switch, spawn
 from xenio_build.config import tool_environment
+from xenio_build.programs import IPERF3
 
 from .errors import DeadlineError, LabError
 from .logs import Logs
@@ -80,6 +81,7 @@ class Emulator:
             directory.mkdir()
         (wrappers / "tcpdump").write_text(TCPDUMP)
         (wrappers / "tcpdump").chmod(0o755)
+        (wrappers / IPERF3.name).symlink_to(IPERF3)
         env = tool_environment()
         env["PATH"] = f"{wrappers}:{env['PATH']}"
         env |= {"OUT": str(out), "PYTHONPATH": str(Path(xenio_agent.__file__).parents[1])}

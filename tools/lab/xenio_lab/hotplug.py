@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-HPTOOL = "/usr/lib/xen-4.17/bin/xen-hptool"
+HPTOOL = "/usr/lib/xen-4.*/bin/xen-hptool"
 
 
 def offline(cpus: Sequence[int]) -> str:

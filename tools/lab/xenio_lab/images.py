@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from xenio_build import host, linux, lockdep, modules, plugin, rootfs, xen
+from xenio_build import host, linux, lockdep, modules, plugin, programs, rootfs, toolchain, xen
 from xenio_build.steps import BuildError, Step, building, digest, fresh_directory
 
 from . import initramfs
@@ -53,7 +53,7 @@ def _module_index(kernel: linux.Kernel, stock: bool) -> Path:
             modules.install(kernel, ours, fresh_directory(root))
             for name in ("kernel", "modules.order", "modules.builtin", "modules.builtin.modinfo"):
                 (home / name).symlink_to(debians / name)
-            step.run(["depmod", "-b", root, kernel.release])
+            step.run(toolchain.command("depmod", "-b", root, kernel.release))
     return home
 
 
@@ -61,6 +61,7 @@ def build(options: Options, into: Path) -> Images:
     try:
         with building():
             host.prepare(host.LAB_PACKAGES)
+            programs.qemu()
             root, kernel = rootfs.build(), linux.fetch(options.kernel)
             dom0s = lockdep.build(kernel) if options.lockdep else kernel
             images = Images(fresh_directory(into), kernel, dom0s, root.image)

@@ -1,14 +1,18 @@
 """The RAM disks that dom0 and the guests start from, cut from Debian's root."""
 
-import importlib.util
 import lzma
-import marshal
 import re
+import shutil
+import subprocess
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from xenio_build.config import ROOT
+from xenio_build import chroot, programs
+from xenio_build.chroot import LIBRARIES
+from xenio_build.config import BUILD, ROOT
 from xenio_build.linux import Kernel
+from xenio_build.series import read_tree
 from xenio_build.steps import query
 
 from .cpio import Archive
@@ -16,8 +20,8 @@ from .errors import LabError
 
 FILES = Path(__file__).parent / "files"
 AGENT = ROOT / "tools/lab/xenio_agent"
-STDLIB = "usr/lib/python3.11"
-LIBRARIES = "usr/lib/x86_64-linux-gnu"
+DOM0_PACKAGES = (AGENT, ROOT / "tools/xenio/xenio", ROOT / "tools/xenoprof/xenoprof")
+SITE = "usr/lib/python3/dist-packages"
 
 DOM0_MODULES = "virtio_pci virtio_blk virtio_console crc32c_generic ext4 9pnet_virtio 9p".split()
 # netback and the bridge let a guest be a driver domain; gntalloc and evtchn, run its own frontend.
@@ -25,19 +29,36 @@ GUEST_MODULES = (
     "xen-netfront xen-blkfront xen-privcmd xen-netback bridge xen-gntalloc xen-evtchn"
 ).split()
 GUEST_PROGRAMS = (
-    "bash ethtool ip iperf3 nginx ping python3.11 sockperf taskset tcpdump xenstore-read "
-    "xenstore-write"
+    "bash ethtool ip nginx ping python3 sockperf taskset tcpdump xenstore-read xenstore-write"
+).split()
+# Of Python's library, guests have these and what they import.
+GUEST_IMPORTS = (
+    "binascii contextlib ctypes fcntl json locale math selectors signal socket struct subprocess "
+    "termios threading typing warnings"
 ).split()
 # glibc and ctypes open these at run time.
 GUEST_LIBRARIES = ("libgcc_s.so.1", "libxenstore.so.4")
 GUEST_FILES = ("etc/group", "etc/passwd", "etc/protocols", "etc/services")
 
 
-def _bytecode(source: Path) -> bytes:
-    """Compiling under emulation would cost seconds at each start."""
-    code = compile(source.read_bytes(), source.name, "exec")
-    unchecked = (1).to_bytes(4, "little") + bytes(8)
-    return importlib.util.MAGIC_NUMBER + unchecked + marshal.dumps(code)
+def _python(tree: Path, *arguments: str | Path) -> str:
+    """Run the root's Python, whose bytecode need not be this machine's."""
+    command = chroot.inside(tree, ["python3", "-IS", *arguments])
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise LabError(f"the lab's Python failed:\n{result.stdout}{result.stderr}")
+    return result.stdout
+
+
+def _add_packages(archive: Archive, tree: Path, packages: Iterable[Path], home: str) -> None:
+    """With their bytecode: compiling under emulation would cost seconds at each start."""
+    with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
+        for package in packages:
+            skip = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(package, Path(scratch, package.name), ignore=skip)
+        _python(tree, "-m", "compileall", "-q", "--invalidation-mode=unchecked-hash", scratch)
+        for name, data in read_tree(Path(scratch), f"{home}/").items():
+            archive.file(name, data)
 
 
 def _launcher(module: str) -> bytes:
@@ -48,7 +69,7 @@ def _base(tree: Path, kernel: Kernel, modules: Iterable[str], init: Path) -> Arc
     archive = Archive()
     archive.directories("dev", "proc", "root", "run", "sys", "tmp")
     archive.file("init", init.read_bytes())
-    archive.file("bin/busybox", (tree / "bin/busybox").read_bytes())
+    archive.file("bin/busybox", (tree / "usr/bin/busybox").read_bytes())
 
     home = f"lib/modules/{kernel.release}"
     needs = {}
@@ -78,13 +99,8 @@ def dom0(tree: Path, kernel: Kernel, shared: Path, modules: Path) -> Archive:
     archive.file("overlay/usr/local/sbin/lab-exec", _launcher("xenio_agent.client"))
     archive.file("overlay/usr/local/sbin/xenio", _launcher("xenio.__main__"))
     archive.file("overlay/usr/local/sbin/xenoprof", _launcher("xenoprof.__main__"))
-    for package in (AGENT, ROOT / "tools/xenio/xenio", ROOT / "tools/xenoprof/xenoprof"):
-        for source in package.rglob("*"):
-            path = f"overlay/usr/lib/python3/dist-packages/{source.relative_to(package.parent)}"
-            if source.is_file() and source.suffix != ".pyc":
-                archive.file(path, source.read_bytes())
-            if source.suffix == ".py":
-                archive.file(importlib.util.cache_from_source(path), _bytecode(source))
+    archive.file("overlay/usr/bin/iperf3", programs.iperf3().read_bytes())
+    _add_packages(archive, tree, DOM0_PACKAGES, f"overlay/{SITE}")
 
     home = f"lib/modules/{kernel.release}"
     archive.symlink(f"overlay/usr/{home}/kernel", f"{shared}/{home}/kernel")
@@ -105,23 +121,21 @@ def _add_elf(archive: Archive, tree: Path, file: Path, path: str) -> None:
 
 
 def _add_python(archive: Archive, tree: Path) -> None:
-    """The agent, and as much of the standard library as it imports."""
+    """The agent, and part of the standard library."""
     probe = (
-        f"import sys; sys.path.append({str(AGENT.parent)!r}); import xenio_agent.guest\n"
+        f"import sys; sys.path.append({str(AGENT.parent)!r})\n"
+        f"import xenio_agent.guest, {', '.join(GUEST_IMPORTS)}\n"
         "for module in list(sys.modules.values()): print(getattr(module, '__file__', ''))"
     )
-    files = [Path(line) for line in query(["/usr/bin/python3", "-IS", "-c", probe]).splitlines()]
-    if AGENT / "guest.py" not in files:
-        raise LabError("the guests' agent does not import under /usr/bin/python3")
-    for file in files:
-        path = str(file).lstrip("/")
-        if file.parent == AGENT:
-            archive.file(f"{STDLIB}/{AGENT.name}/{file.name}c", _bytecode(file))
-        elif file.suffix == ".so":
-            _add_elf(archive, tree, tree / path, path)
-        elif file.suffix == ".py":
-            archive.file(f"{path}c", _bytecode(tree / path))
-    archive.symlink("usr/bin/python3", "python3.11")
+    stdlib = Path("/usr/lib", (tree / "usr/bin/python3").readlink())
+    for file in map(Path, _python(tree, "-B", "-c", probe).splitlines()):
+        path = Path(str(file).lstrip("/"))
+        if file.is_relative_to(stdlib) and file.suffix == ".so":
+            _add_elf(archive, tree, tree / path, str(path))
+        elif file.is_relative_to(stdlib):
+            compiled = next((tree / path.parent).glob(f"__pycache__/{path.stem}.*.pyc"))
+            archive.file(f"{path}c", compiled.read_bytes())
+    _add_packages(archive, tree, [AGENT], str(stdlib).lstrip("/"))
 
 
 def guest(tree: Path, kernel: Kernel) -> Archive:
@@ -129,6 +143,7 @@ def guest(tree: Path, kernel: Kernel) -> Archive:
     for name in GUEST_PROGRAMS:
         places = (tree / "usr/bin" / name, tree / "usr/sbin" / name)
         _add_elf(archive, tree, next(filter(Path.exists, places)), f"usr/bin/{name}")
+    archive.file("usr/bin/iperf3", programs.iperf3().read_bytes())
     for name in GUEST_LIBRARIES:
         _add_library(archive, tree, name)
     for name in GUEST_FILES:

@@ -15,7 +15,6 @@ from .emulator import POLL_SECONDS, Emulator
 from .errors import CommandError, DeadlineError, LabError
 
 TIMEOUT = 120.0
-RETRYING = "(trying again)"
 
 
 @dataclass(frozen=True)
@@ -105,18 +104,6 @@ class Job:
         self.kill()
 
 
-def _lower_priority(nice: int) -> str:
-    """Commands for a job's shell. Each job is a session, which Linux may schedule as a group."""
-    # The kernel takes only ten changes to a group's niceness a second.
-    return f"""
-        renice -n {nice} -p $$ >/dev/null
-        for try in $(seq 100); do
-            [ -w /proc/$$/autogroup ] || break
-            echo {nice} 2>/dev/null >/proc/$$/autogroup && break
-            sleep 0.1
-        done"""
-
-
 class Machine:
     def __init__(self, emulator: Emulator, name: str, address: str):
         self.name = name
@@ -146,15 +133,9 @@ class Machine:
         listening = f"grep -qs ':{port:04X} [0:]* 0A' /proc/net/tcp /proc/net/tcp6"
         self.succeed(f"until {listening}; do sleep 0.1; done", timeout)
 
-    def iperf3(self, server: "Machine", options: str, nice: int = 0) -> Job:
-        """Start an iperf3 client. Its output says how it went; RETRYING ends each failed try."""
-        # A server turns clients away for a moment after each one has left.
-        return self.start(f"""{_lower_priority(nice) if nice else ""}
-            for try in $(seq 50); do
-                {{ said=$(iperf3 -c {server.address} {options} 2>&1 | tee /dev/fd/3); }} 3>&1
-                [[ $said =~ "Connection refused"|"is busy"|"control message" ]] || exit 0
-                sleep 0.2; echo "{RETRYING}"
-            done""")
+    def iperf3(self, server: "Machine", options: str) -> Job:
+        """Start an iperf3 client. It waits while the server has another."""
+        return self.start(f"iperf3 -c {server.address} {options} 2>&1")
 
     @contextmanager
     def stream_to(self, other: "Machine", options: str = "") -> Iterator[Job]:

@@ -4,20 +4,18 @@ from pathlib import Path
 
 from xenio_agent.dom0 import PORT_NAME
 from xenio_agent.outside import TAP
+from xenio_build.programs import QEMU
 
 from .images import Images
 from .options import Options
 
-BARE = ("qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot", "-machine", "q35")
-# Under TCG, SMAP and SMEP crash a PV dom0, and RDTSCP a PVH guest. With ERMS a copy would
-# count as one instruction a byte.
-CPU = "max,-smap,-smep,-rdtscp,-erms"
+BARE = (str(QEMU), "-nodefaults", "-display", "none", "-no-reboot", "-machine", "q35")
+# With ERMS or FSRM, a copy would count as one instruction a byte. Xen has no five-level paging.
+CPU = "max,-erms,-fsrm,-la57"
 # The NIC hands over frames as they were on the wire.
 NIC = "mac=52:54:00:00:00:01,guest_tso4=off,guest_tso6=off,guest_ufo=off,guest_ecn=off"
 # Scrubbing free memory would keep idle CPUs busy long after boot.
-# TCG lets XSAVE and XRSTOR through while CR0.TS is set, so with lazy FPU switching a guest
-# would now and then save another vCPU's vector registers.
-XEN_ARGS = "console=com1 com1=115200,8n1 dom0_mem=1024M,max:1024M bootscrub=off spec-ctrl=eager-fpu"
+XEN_ARGS = "console=com1 com1=115200,8n1 dom0_mem=1024M,max:1024M bootscrub=off"
 THREADS = ("-accel", "tcg,thread=multi")
 ICOUNT_SHIFT = 1
 ICOUNT_NANOSECONDS = 1 << ICOUNT_SHIFT  # an instruction
