@@ -2,7 +2,7 @@
 
 A test gets a debug xenio host with the lab's defaults. To ask for others:
 
-    @pytest.mark.parametrize("host", [{"sched": "credit"}, {"kernel": "6.12"}], indirect=True)
+    @pytest.mark.parametrize("host", [{"sched": "credit"}, {"llcs": 1}], indirect=True)
 
 A test must leave the host as it found it, but for guests that it got from `guest`.
 After a failure the next test gets a new host. Consoles stay under build/lab/runs.

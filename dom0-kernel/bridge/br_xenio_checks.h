@@ -26,16 +26,9 @@
 #define BR_XENIO_SLOW_OPTIONS						\
 	(BIT(BROPT_MST_ENABLED) | BIT(BROPT_NEIGH_SUPPRESS_ENABLED))
 
-/* Locked entries came with MAC authentication bypass, after Linux 6.1. */
-#ifdef BR_PORT_MAB
-#define BR_XENIO_FDB_LOCKED	BIT(BR_FDB_LOCKED)
-#else
-#define BR_XENIO_FDB_LOCKED	0
-#endif
-
 /* A frame from such an entry needs more than a new timestamp. */
 #define BR_XENIO_SLOW_SENDERS						\
-	(BIT(BR_FDB_LOCAL) | BIT(BR_FDB_NOTIFY_INACTIVE) | BR_XENIO_FDB_LOCKED)
+	(BIT(BR_FDB_LOCAL) | BIT(BR_FDB_NOTIFY_INACTIVE) | BIT(BR_FDB_LOCKED))
 
 /* False if no namespace uses @hook, which must be a constant. */
 static __always_inline bool br_xenio_hook_used(unsigned int hook)

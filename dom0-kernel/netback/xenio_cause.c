@@ -39,8 +39,6 @@ static const struct {
 	{ "validate_xmit_skb",	XENIO_SITE_CORE },
 	{ "__dev_queue_xmit",	XENIO_SITE_CORE },
 	{ "dev_forward_skb",	XENIO_SITE_CORE },
-	/* Linux 6.1 names this, and not its caller. */
-	{ "kfree_skb_list",	XENIO_SITE_CORE },
 };
 
 #define XENIO_SITE_BITS	8

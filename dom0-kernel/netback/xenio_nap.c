@@ -39,7 +39,7 @@
 /* One that would gather fewer packets is not worth its timer. */
 #define XENIO_NAP_WORTH		3
 
-/* Linux 6.1 sets no timer under Xen for less, and Xen may add its own slop. */
+/* Xen may add its timer_slop to a nap, so a shorter one would be mostly that. */
 #define XENIO_NAP_MIN_NS	(100 * NSEC_PER_USEC)
 #define XENIO_NAP_SLOP_NS	(50 * NSEC_PER_USEC)
 

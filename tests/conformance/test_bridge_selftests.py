@@ -9,27 +9,24 @@ import warnings
 import pytest
 
 from selftests import SKIPPED, parse_cases, run_selftest
-from xenio_build.config import KERNELS
 
 # Swapping the module takes xenbr0 away, so no other test may ask for this host.
-# With only two CPUs it also keeps better time. The scripts make Linux patch its receive path under
-# traffic, which QEMU gets wrong if a second vCPU is running it.
-SPARE_HOST = {"llcs": 1, "memory": 2000, "dom0_vcpus": 1}
+# With only two CPUs it also keeps better time.
+SPARE_HOST = {"llcs": 1, "memory": 2000}
 
 # What the fast path must carry during a script. ANY is for those whose frames are few, or
 # cross ports with features that it may leave to the stock path.
 SOME, NONE, ANY = "some", "none", "any"
 SCRIPTS = [
-    ("forwarding/bridge_vlan_unaware.sh", KERNELS, SOME),
-    ("forwarding/bridge_vlan_aware.sh", KERNELS, SOME),
-    ("forwarding/bridge_port_isolation.sh", KERNELS, ANY),
-    ("forwarding/bridge_sticky_fdb.sh", KERNELS, ANY),
-    ("forwarding/bridge_locked_port.sh", KERNELS, ANY),
-    ("forwarding/bridge_mdb_port_down.sh", KERNELS, ANY),
-    ("forwarding/bridge_mdb.sh", ["6.1"], ANY),
-    ("forwarding/bridge_mdb_host.sh", ["6.12"], ANY),  # the same script, renamed
-    ("netfilter/bridge_brouter.sh", ["6.12"], SOME),  # before it adds its first rule
-    ("netfilter/br_netfilter.sh", ["6.12"], NONE),  # filtered from its first frame
+    ("forwarding/bridge_vlan_unaware.sh", SOME),
+    ("forwarding/bridge_vlan_aware.sh", SOME),
+    ("forwarding/bridge_port_isolation.sh", ANY),
+    ("forwarding/bridge_sticky_fdb.sh", ANY),
+    ("forwarding/bridge_locked_port.sh", ANY),
+    ("forwarding/bridge_mdb_port_down.sh", ANY),
+    ("forwarding/bridge_mdb_host.sh", ANY),
+    ("netfilter/bridge_brouter.sh", SOME),  # before it adds its first rule
+    ("netfilter/br_netfilter.sh", NONE),  # filtered from its first frame
 ]
 
 
@@ -57,15 +54,8 @@ def test_pings_across_a_plain_bridge(host):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(
-    ("host", "script", "fast"),
-    [
-        pytest.param({**SPARE_HOST, "kernel": kernel}, script, fast, id=f"{kernel}-{script}")
-        for script, kernels, fast in SCRIPTS
-        for kernel in kernels
-    ],
-    indirect=["host"],
-)
+@pytest.mark.parametrize("host", [SPARE_HOST], ids=["spare"], indirect=True)
+@pytest.mark.parametrize(("script", "fast"), SCRIPTS)
 def test_a_whole_script(host, script, fast):
     assert_same_results(host, script, fast)
 

@@ -12,15 +12,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from ipaddress import IPv4Address
 
-import pytest
-
-KERNELS = [
-    pytest.param({}, id="6.1"),
-    pytest.param({"kernel": "6.12"}, id="6.12", marks=pytest.mark.full),
-]
-
-on_each_kernel = pytest.mark.parametrize("host", KERNELS, indirect=True)
-
 BROADCAST = "ff:ff:ff:ff:ff:ff"
 MULTICAST = "01:00:5e:00:00:63"
 UNKNOWN = "02:00:00:00:00:99"

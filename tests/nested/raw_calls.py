@@ -71,7 +71,7 @@ def rows(domid):
 
 
 def control():
-    xc = ctypes.CDLL("libxenctrl.so.4.17", use_errno=True)
+    xc = ctypes.CDLL("libxenctrl.so.4.20", use_errno=True)
     xc.xc_interface_open.restype = ctypes.c_void_p
     return xc, ctypes.c_void_p(xc.xc_interface_open(None, None, 0))
 
@@ -82,7 +82,7 @@ def create(count, vcpus):
     domids = []
     for _ in range(count):
         # struct xen_domctl_createdomain, for PV: vCPUs, ports, grant and maptrack frames, version.
-        config = (ctypes.c_uint32 * 16)(*[0] * 7, vcpus, 63, 1, 0, 1)
+        config = (ctypes.c_uint32 * 32)(*[0] * 7, vcpus, 63, 1, 0, 1)
         domid = ctypes.c_uint32()
         failed = xc.xc_domain_create(handle, ctypes.byref(domid), config)
         if failed or xc.xc_domain_max_vcpus(handle, domid, vcpus):

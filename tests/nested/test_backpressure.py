@@ -9,9 +9,8 @@ from contextlib import contextmanager, nullcontext
 
 import pytest
 
-from vifs import Backend, burst, changed, echoing, exchange, on_each_kernel, switched_off
+from vifs import Backend, burst, changed, echoing, exchange, switched_off
 
-pytestmark = on_each_kernel
 COUNT, SIZE = 20, 1000
 HEADERS = 42
 RING = 256

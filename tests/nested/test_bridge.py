@@ -2,7 +2,7 @@
 
 import pytest
 
-from bridging import Network, batch, on_each_kernel
+from bridging import Network, batch
 
 
 @pytest.fixture
@@ -11,7 +11,6 @@ def net(host):
         yield network
 
 
-@on_each_kernel
 class TestForwarding:
     def test_known_unicast_goes_fast_unless_the_mode_is_off(self, net):
         assert net.mode() == "auto"
@@ -119,7 +118,6 @@ class TestForwarding:
                 assert set(frames) == set(counted)
 
 
-@on_each_kernel
 class TestLearning:
     def test_a_busy_address_stays_and_a_quiet_one_ages_out(self, net):
         with net.alice.stream_to(net.bob):
@@ -198,7 +196,6 @@ class TestLearning:
         assert frames == {"slow_source": count}
 
 
-@on_each_kernel
 class TestPorts:
     def test_a_port_closed_mid_stream_passes_nothing(self, net):
         port = "bridge link set dev"

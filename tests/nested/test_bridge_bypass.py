@@ -11,7 +11,6 @@ from bridging import (
     batch,
     br_netfilter,
     nft_chain,
-    on_each_kernel,
     set_rules,
 )
 
@@ -35,7 +34,6 @@ def without_dom0(expected):
     return {frame: places.removesuffix("dom0").strip() for frame, places in expected.items()}
 
 
-@on_each_kernel
 class TestForwardedFrames:
     def test_a_firewall_lets_pings_through_until_the_mode_is_auto_again(self, net):
         net.host.succeed(f"{DOCKERS_POLICY}; ebtables-nft -A FORWARD -j DROP")
@@ -94,7 +92,6 @@ class TestForwardedFrames:
                 set_rules(host)
 
 
-@on_each_kernel
 class TestDom0sFrames:
     def test_what_dom0_receives_is_filtered_and_is_not_forwarded_twice(self, net):
         # br_netfilter ignores tagged frames, so it must see these before they get the PVID.

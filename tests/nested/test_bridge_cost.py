@@ -11,12 +11,7 @@ MODE_TESTS = 50  # the instructions that a frame costs in mode off, and not in D
 
 pytestmark = [
     pytest.mark.full,
-    pytest.mark.parametrize(
-        "host",
-        [{"meter": True}, {"meter": True, "kernel": "6.12"}],
-        ids=["6.1", "6.12"],
-        indirect=True,
-    ),
+    pytest.mark.parametrize("host", [{"meter": True}], ids=["metered"], indirect=True),
 ]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bridging import Bridge, Network, nft_drop, on_each_kernel
+from bridging import Bridge, Network, nft_drop
 
 FILTERS = [
     nft_drop("prerouting"),
@@ -34,7 +34,6 @@ def assert_filter_stops_the_stream(bridge, port, add, remove):
     assert bridge.sent_to(port) > delivered
 
 
-@on_each_kernel
 class TestFilters:
     def test_nft_rule_added_mid_stream_cuts_off_a_guest(self, host, guest):
         web = guest("pv")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bridging import Network, br_netfilter, nft_chain, on_each_kernel, set_rules
+from bridging import Network, br_netfilter, nft_chain, set_rules
 
 
 @pytest.fixture
@@ -18,7 +18,6 @@ def ping_dom0(net, station):
     return answered, frames
 
 
-@on_each_kernel
 class TestLocal:
     def test_a_known_sender_takes_the_short_path_unless_the_mode_is_off(self, net):
         assert ping_dom0(net, net.alice) == (3, {"slow_local": 3, "local_fast": 3})

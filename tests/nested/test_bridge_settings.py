@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from bridging import Bridge, Network, batch, on_each_kernel
+from bridging import Bridge, Network, batch
 from xenio_build import linux, modules
 from xenio_lab import Host, Options
 
@@ -18,7 +18,6 @@ def net(host):
         yield network
 
 
-@on_each_kernel
 class TestSettings:
     def test_bad_modes_are_refused(self, host):
         bridge = Bridge(host, "xenbr0")

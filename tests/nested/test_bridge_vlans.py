@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from bridging import Frame, Network, batch, nft_chain, on_each_kernel, set_rules
+from bridging import Frame, Network, batch, nft_chain, set_rules
 
 
 @pytest.fixture
@@ -66,7 +66,6 @@ def from_alice(net):
     }
 
 
-@on_each_kernel
 class TestVlans:
     def test_frames_are_tagged_and_counted_as_on_stock(self, net):
         make_known(net)

@@ -55,7 +55,7 @@ def test_a_destroyed_domains_rows_are_gone(host):
 
 @pytest.mark.full
 def test_rows_follow_a_migration(host):
-    nomad = host.guest("nomad", "vcpus=2", 'cpus=["2", "3"]')
+    nomad = host.guest("nomad", 'type="pvh"', "vcpus=2", 'cpus=["2", "3"]')
     old = nomad.domid()
     host.succeed("xl migrate -s '' nomad 'xl migrate-receive' </dev/null >/tmp/move.log 2>&1", 600)
     new = nomad.domid()

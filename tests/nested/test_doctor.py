@@ -12,6 +12,7 @@ import pytest
 from bridging import Bridge, nft_chain
 from scheduling import LIGHT, LLC_CPUS
 from vifs import changed
+from xenio_build import xen
 from xenio_build.config import option
 
 full = pytest.mark.full
@@ -114,10 +115,10 @@ def test_dockers_firewall_and_the_labs_old_xen(host, guest):
         assert not Report(host).ids & {"br-netfilter", "firewall-drops"}
 
     # dom0's tools are Debian's newest, while the hypervisor's source is pinned.
-    debians = host.succeed("dpkg-query -W -f '${source:Version}' xen-utils-4.17")
+    debians = host.succeed("dpkg-query -W -f '${source:Version}' xen-utils-4.20")
     if not option("XEN_SRC") and not report.of("unchecked"):
-        older = not host.run(f"dpkg --compare-versions {option('XEN_VERSION')} lt {debians}").status
-        assert len(report.of("old-xen", f"XEN_VERSION={debians}")) == older
+        older = not host.run(f"dpkg --compare-versions {xen.version()} lt {debians}").status
+        assert len(report.of("old-xen", debians)) == older
 
 
 @full

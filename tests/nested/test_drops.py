@@ -9,11 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from bridging import Bridge, Frame, batch, nft_chain, read
-from vifs import Backend, changed, on_each_kernel, switched_off
+from vifs import Backend, changed, switched_off
 from xenio_agent import outside
 from xenio_lab.errors import DeadlineError
-
-pytestmark = on_each_kernel
 
 FRAMES = 20
 LONG = 1400

@@ -121,9 +121,8 @@ def test_a_line_in_the_bridge_and_one_in_netback(capsys):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("kernel", ["6.1", "6.12"])
-def test_the_other_paths_and_a_file_that_asks_for_bypass(kernel):
-    with Host(Options(debug=True, kernel=kernel)) as host:
+def test_the_other_paths_and_a_file_that_asks_for_bypass():
+    with Host(Options(debug=True)) as host:
         load_planted(host, BYPASS, COPY, UNMAP)
         bridge_paths = {"bridge-forward": BYPASS, "bridge-bypass": BYPASS}
         assert_reported(host, bridge_paths | {"netback-tx": COPY, "netback-unmap": UNMAP})

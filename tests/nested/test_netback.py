@@ -5,9 +5,8 @@ import re
 
 import pytest
 
-from vifs import EOI_DELAY, SWITCH, Backend, burst, changed, on_each_kernel, switched_off
+from vifs import EOI_DELAY, SWITCH, Backend, burst, changed, switched_off
 
-pytestmark = on_each_kernel
 POLL_LIMIT = f"{SWITCH}_poll_us"
 PINGS = 20
 STREAM = 3000

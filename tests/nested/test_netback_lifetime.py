@@ -4,9 +4,7 @@ import re
 
 import pytest
 
-from vifs import Backend, burst, changed, echoing, exchange, on_each_kernel
-
-pytestmark = on_each_kernel
+from vifs import Backend, burst, changed, echoing, exchange
 
 
 def test_a_paused_receiver_holds_up_nobody_else_and_recovers(host, guest):
@@ -79,15 +77,8 @@ def test_a_guest_that_runs_out_of_grants_is_told_so(host, guest):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(
-    "move",
-    [
-        "xl save nomad /tmp/nomad; xl restore /tmp/nomad; rm /tmp/nomad",
-        "xl migrate -s '' nomad 'xl migrate-receive'",
-    ],
-    ids=["restore", "migrate"],
-)
-def test_a_stream_outlasts_a_move(host, move):
+def test_a_stream_outlasts_saving_and_restoring(host):
+    move = "xl save nomad /tmp/nomad; xl restore /tmp/nomad; rm /tmp/nomad"
     nomad = host.guest("nomad")
     with host.outside.stream_to(nomad, "--bidir -b 1M") as stream:
         Backend(host, nomad).wait_for("rx_direct")

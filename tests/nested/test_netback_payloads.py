@@ -4,9 +4,8 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from vifs import SWITCH, Backend, changed, echoing, exchange, on_each_kernel, switched_off
+from vifs import SWITCH, Backend, changed, echoing, exchange, switched_off
 
-pytestmark = on_each_kernel
 NEW_PATHS = {"tx_copied", "tx_mapped", "rx_direct"}
 OFFLOADS = "tx {0} tso {0} gso {0}"
 
@@ -64,19 +63,6 @@ def test_an_hvm_guest(host):
     assert hvm.succeed("cat /sys/hypervisor/guest_type").strip() == "HVM"
     check_every_size(host, hvm)
     hvm.destroy()
-
-
-@pytest.mark.full
-def test_several_queues(host):
-    wide = host.guest("queues", "vcpus=2")
-    check_every_size(host, wide)
-    # All that one queue of the NIC brings goes to one queue of the vif. dom0's own flows spread.
-    with echoing(wide):
-        exchange(host, wide)
-    rings = f"/sys/kernel/debug/xen-netback/{Backend(host, wide).name}/io_ring_q*"
-    responses = host.succeed(f"grep -h '^rsp prod' {rings}").splitlines()
-    assert len(responses) == 4 and all(int(line.split()[2]) > 10 for line in responses)
-    wide.destroy()
 
 
 def test_between_guests(host, guest):

@@ -23,8 +23,6 @@ BACKENDS = [
     pytest.param({}, "off", id="off"),
     pytest.param({}, "on", id="on"),
     pytest.param({"stock": True}, None, id="stock", marks=full),
-    pytest.param({"kernel": "6.12"}, "off", id="6.12-off", marks=full),
-    pytest.param({"kernel": "6.12"}, "on", id="6.12-on", marks=full),
 ]
 
 on_each_backend = pytest.mark.parametrize(("host", "switch"), BACKENDS, indirect=True)

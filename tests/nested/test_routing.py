@@ -7,9 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from vifs import Backend, burst, changed, echoing, exchange, on_each_kernel
+from vifs import Backend, burst, changed, echoing, exchange
 
-pytestmark = on_each_kernel
 PACKETS = 200  # they fit in the guest's ring, so its own qdisc drops none
 OWN, ROUTER, FORGED, FAR = "198.51.100.30", "198.51.100.157", "203.0.113.9", "10.9.9.9"
 OWN6, ROUTER6, FORGED6, FAR6 = "2001:db8:1::30", "2001:db8:1::1", "2001:db8:2::9", "2001:db8:9::9"

@@ -6,7 +6,7 @@ import pytest
 
 import sequence
 from scheduling import LLC_CPUS
-from vifs import SWITCH, Backend, changed, on_each_kernel, program
+from vifs import SWITCH, Backend, changed, program
 from xenio_bench.suite.contenders import CONTENDERS, FEATURES
 
 SEQUENCE = program(sequence)
@@ -72,7 +72,6 @@ def wait_until_bound(backend, cpus):
     backend.host.wait_until(lambda: set(affinities(backend)) == {str(cpus)})
 
 
-@on_each_kernel
 def test_work_follows_a_guest_back_and_forth_in_order(host, guest, scheduler, split):
     web = guest("pv")
     backend = Backend(host, web)
@@ -100,7 +99,6 @@ def test_off_lets_go_and_steers_nothing(host, guest, scheduler, split):
     assert not risen["steered"] and not risen["rebinds"]
 
 
-@on_each_kernel
 def test_every_affinity_is_as_it_was_once_the_switch_is_off(host, guest, scheduler, split):
     web = guest("pv")
     backend = Backend(host, web)
@@ -173,7 +171,6 @@ def test_queues_spread_over_the_near_cpus(host, scheduler):
     wide.destroy()
 
 
-@on_each_kernel
 def test_the_administrators_affinity_wins(host, guest, scheduler, split):
     web = guest("pv")
     backend = Backend(host, web)

@@ -1,14 +1,8 @@
-"""`xenio trace` counts what was sent, blames the right stage, and ends with its reader.
-
-Starting and stopping patch dom0's code, which QEMU can get wrong under traffic. So each trace
-encloses its traffic, and one trace answers as many questions as it can.
-"""
+"""`xenio trace` counts what was sent, blames the right stage, and ends with its reader."""
 
 import json
 import re
 from contextlib import contextmanager
-
-import pytest
 
 from vifs import Backend, changed, switched_off
 
@@ -108,14 +102,6 @@ def test_the_stock_paths_are_sampled_at_the_chosen_rate(host, guest):
     assert list(trace.counted(("nic", "web"), 50, sent / 4 + 40)) == INTO_GUEST
 
 
-@pytest.mark.parametrize(
-    "host",
-    [
-        pytest.param({}, id="6.1"),
-        pytest.param({"kernel": "6.12"}, id="6.12", marks=pytest.mark.full),
-    ],
-    indirect=True,
-)
 def test_merged_flooded_and_dropped_packets_are_each_counted_once(host, guest):
     web = guest("web")
     backend = Backend(host, web)

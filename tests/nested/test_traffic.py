@@ -1,21 +1,23 @@
-"""Unmodified guests send and receive exactly the right bytes, on the fast path."""
+"""Unmodified guests of each type send and receive exactly the right bytes, on the fast paths."""
+
+from contextlib import contextmanager
+from itertools import combinations
 
 import pytest
 
-from scheduling import CREDIT, CREDIT2
+from scheduling import with_credit_in_full
+from vifs import Backend, echoing, exchange
+from xenio_soak.ledger import Ledger
+from xenio_soak.streams import Streams
 
 MEBIBYTES = 6
-HOSTS = [
-    pytest.param(CREDIT2, id="credit2"),
-    pytest.param(CREDIT, id="credit", marks=pytest.mark.full),
-    pytest.param({"kernel": "6.12"}, id="6.12", marks=pytest.mark.full),
-]
 # The host beyond the NIC has bash, but need not have nc.
 FETCH = "cat </dev/tcp/{}/9000"
 STORE = "cat data >/dev/tcp/{}/9000"
+FAST_PATHS = {"tx_copied", "tx_mapped", "rx_direct", "unmapped_direct"}
 
 
-@pytest.mark.parametrize("host", HOSTS, indirect=True)
+@with_credit_in_full
 @pytest.mark.parametrize("config", [("pv",), ("pvh", 'type="pvh"')], ids=["pv", "pvh"])
 def test_data_arrives_intact_both_ways(host, guest, config):
     web = guest(*config)
@@ -36,3 +38,65 @@ def test_data_arrives_intact_both_ways(host, guest, config):
 
     # dom0 may merge frames into 64 KiB before the bridge sees them.
     assert host.status()["bridges"]["xenbr0"]["fast"] - fast > 2 * MEBIBYTES * 16
+
+
+@contextmanager
+def verified_streams(host, pairs):
+    """TCP and UDP, both ways between each pair. Every byte is checked where it arrives."""
+    machines = {machine for pair in pairs for machine in pair}
+    with Streams(host, Ledger()) as streams:
+        streams.install(*machines - {host, host.outside})
+        with streams.flowing(pairs) as flows:
+            yield streams
+            streams.await_progress(flows)
+            for machine in machines:
+                streams.check_checksums(machine)
+        streams.ledger.check()
+
+
+def busy_rings(host, backend):
+    rings = f"/sys/kernel/debug/xen-netback/{backend.name}/io_ring_q*"
+    responses = host.succeed(f"grep -h '^rsp prod' {rings}").splitlines()
+    return sum(int(line.split()[2]) > 10 for line in responses)
+
+
+@pytest.mark.full
+def test_to_and_between_guests_of_each_type_with_several_queues(host, scheduler):
+    guests = [host.guest(f"a-{kind}", f'type="{kind}"', "vcpus=2") for kind in ("pv", "pvh", "hvm")]
+    backends = [Backend(host, each) for each in guests]
+    pairs = [*combinations([host.outside, *guests], 2)]
+    fast = host.status()["bridges"]["xenbr0"]["fast"]
+    with scheduler.counting() as xen, verified_streams(host, pairs):
+        pass
+    for one, other in pairs:
+        with echoing(other):
+            exchange(one, other)
+
+    for each, backend in zip(guests, backends, strict=True):
+        assert each.name == f"a-{each.succeed('cat /sys/hypervisor/guest_type').strip().lower()}"
+        # All that one queue of the NIC brings goes to one queue of a vif. dom0's flows spread.
+        with echoing(each):
+            exchange(host, each)
+        assert set(+backend.counters()) >= FAST_PATHS
+        assert busy_rings(host, backend) == 4
+        each.destroy()
+    assert host.status()["bridges"]["xenbr0"]["fast"] > fast
+    assert xen["flushes_skipped"] and xen["homes"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kind", ["pvh", "hvm"])
+def test_a_guest_migrates_live_under_traffic(host, guest, kind):
+    nomad, neighbour = host.guest("nomad", f'type="{kind}"', "vcpus=2"), guest("pv")
+    old = nomad.domid()
+    with verified_streams(host, [(host.outside, nomad), (neighbour, nomad)]) as streams:
+        with streams.interrupted(nomad):
+            migrate = "xl -v migrate -s '' nomad 'xl migrate-receive'"
+            host.succeed(f"{migrate} </dev/null &>/tmp/move.log", 900)
+        assert nomad.domid() != old
+        # Only a live migration goes round again for the pages that were written meanwhile.
+        assert "Frames iteration 1" in host.succeed("cat /tmp/move.log")
+        with echoing(nomad):
+            exchange(host.outside, nomad)
+        assert set(+Backend(host, nomad).counters()) >= FAST_PATHS
+    nomad.destroy()

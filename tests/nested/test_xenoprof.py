@@ -128,9 +128,7 @@ def test_cpus_come_and_go_meanwhile(host):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(
-    "host", [LONE_CPU, {"kernel": "6.12"}], ids=["one-cpu", "6.12"], indirect=True
-)
+@pytest.mark.parametrize("host", [LONE_CPU], ids=["one-cpu"], indirect=True)
 def test_on_other_hosts(host, guest):
     assert_found_spinning(host, guest("pv"))
     assert_found_spinning(host, guest("pvh", 'type="pvh"'))

@@ -6,8 +6,6 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-
 import bursts
 import echo
 
@@ -26,15 +24,6 @@ def burst(count, size, *flows):
 
 
 ECHO = program(echo)
-
-on_each_kernel = pytest.mark.parametrize(
-    "host",
-    [
-        pytest.param({}, id="6.1"),
-        pytest.param({"kernel": "6.12"}, id="6.12", marks=pytest.mark.full),
-    ],
-    indirect=True,
-)
 
 
 class Backend:

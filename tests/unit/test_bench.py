@@ -158,7 +158,7 @@ def test_a_file_takes_more_rows_but_only_from_the_same_sources(tmp_path, monkeyp
     path = bench(SMALL, tmp_path, given=tmp_path / "mine.json")
     assert set(load(bench(DEFAULT, tmp_path, given=path)).runs) == set(DEFAULT.runs())
     before = path.read_bytes()
-    monkeypatch.setenv("KERNEL", "6.12")
+    monkeypatch.setenv("XEN_VERSION", "4.20.0-1")
     with pytest.raises(LabError, match="other sources"):
         bench(SMALL, tmp_path, given=path)
     assert path.read_bytes() == before

@@ -47,7 +47,7 @@ def test_rewriting_a_tree_touches_only_what_differs(tmp_path: Path) -> None:
 
 @pytest.mark.parametrize(
     ("name", "version", "machine"),
-    [("ubuntu", "24.04", "x86_64"), ("debian", "13", "x86_64"), ("debian", "12", "aarch64")],
+    [("ubuntu", "24.04", "x86_64"), ("debian", "11", "x86_64"), ("debian", "12", "aarch64")],
 )
 def test_other_machines_are_refused(name: str, version: str, machine: str) -> None:
     with pytest.raises(BuildError, match=f"this is Pretty on {machine}"):
@@ -56,10 +56,13 @@ def test_other_machines_are_refused(name: str, version: str, machine: str) -> No
         )
 
 
-def test_a_corrupt_download_is_refused(tmp_path: Path) -> None:
-    (tmp_path / "xen.tar").write_text("cut sho")
-    with pytest.raises(BuildError, match="xen.tar has SHA-256"):
-        xen.verify(tmp_path / "xen.tar", config.option("XEN_ORIG_SHA256"))
+def test_the_default_xen_is_the_newest_listed(monkeypatch: pytest.MonkeyPatch) -> None:
+    listed = ["4.20.5+9-g1-1", "4.20.5+48-g2-0+deb13u1", "4.20.4+63-g3-0+deb13u1"]
+    monkeypatch.setattr(apt, "_records", lambda *_: "".join(f"Version: {v}\n" for v in listed))
+    monkeypatch.delenv("XEN_VERSION", raising=False)
+    assert xen.version() == listed[1]
+    monkeypatch.setenv("XEN_VERSION", listed[2])
+    assert xen.version() == listed[2]
 
 
 def test_xen_src_must_be_a_xen_tree(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
@@ -75,10 +78,17 @@ def test_our_options_do_not_reach_xens_makefiles(monkeypatch: pytest.MonkeyPatch
     assert not {"XEN_VERSION", "MAKEFLAGS"} & set(config.tool_environment())
 
 
-def test_only_debian_12_mirrors_are_used(monkeypatch: pytest.MonkeyPatch) -> None:
-    listing = "file:/m bookworm\nfile:/m bookworm\nfile:/m bookworm-backports\nfile:/m sid\n"
+@pytest.mark.parametrize("own", ["bookworm", "trixie", "stable"])
+def test_debian_13_comes_from_the_machines_mirrors(monkeypatch: pytest.MonkeyPatch, own) -> None:
+    listing = f"file:/m {own}\nfile:/m {own}\nfile:/b {own}-backports\nfile:/u sid\n"
     monkeypatch.setattr(apt, "query", lambda _: listing)
-    assert [line.split("] ")[1] for line in apt.mirrors()] == ["file:/m bookworm main"]
+    with pytest.raises(BuildError, match="security suite"):
+        apt.mirrors()
+    listing += f"file:/s {own}-security\n"
+    assert [line.split("] ")[1] for line in apt.mirrors()] == [
+        "file:/m trixie main",
+        "file:/s trixie-security main",
+    ]
 
 
 def test_shell_scripts_are_known_by_their_first_line(tmp_path: Path) -> None:

@@ -10,6 +10,6 @@ def test_an_option_that_kconfig_dropped_or_changed_is_named():
 
 
 def test_it_overwrites_nothing_of_debians_kernel():
-    debians, ours = (kind("6.1", "r", "v") for kind in (linux.Kernel, lockdep.LockdepKernel))
+    debians, ours = (kind("6.12", "r", "v") for kind in (linux.Kernel, lockdep.LockdepKernel))
     for place in ("name", "home", "root", "headers", "source", "vmlinux"):
         assert getattr(ours, place) != getattr(debians, place)

@@ -13,7 +13,7 @@ from fake_host import FakeHost, core_map, table
 from rulesets import DOCKER, nft_listing
 from xenio import XenioError, doctor
 from xenio.__main__ import run
-from xenio.doctor import programs
+from xenio.doctor import programs, software
 
 OURS = "4.17.5+72-g01140da4e8-1"
 BANNER = f"(XEN) Xen version 4.17.5-xenio (Debian {OURS}) (@) (gcc (Debian 12.2.0-14) 12.2.0)"
@@ -162,6 +162,10 @@ def test_xen_older_than_debians(host, debians, banner, expected):
     host.answers["xl dmesg"] = banner
     assert host.levels() == expected
     assert all(debians in finding["text"] for finding in host.findings())
+
+
+def test_a_release_to_come_is_not_taken_for_one_that_has():
+    assert software._release("4.20.6-pre-xenio") == software._release("4.20.5+48-g2-0+deb13u1")
 
 
 def test_a_single_llc_is_no_fault(host):

@@ -11,14 +11,16 @@ from . import workloads
 from .figures import LEGEND, MEANINGS, Figures, number
 
 TIMED_SECONDS = 4
-TITLES = ("TCP into a guest", "Ping to a guest")
+TITLES = ("TCP into a PVH guest", "Ping to a PVH guest")
+# Hardware with a reliable TSC does not trap RDTSC. Xen does not take the emulator's for one.
+GUEST = ('type="pvh"', 'tsc_mode="native"')
 
 
 def _measure(options: Options) -> tuple[Figures, Figures]:
     """The figures of TCP, and of ping."""
     with Host(options) as host:
-        say("  starting a guest with xl")
-        web = host.guest("web")
+        say("  starting a PVH guest with xl")
+        web = host.guest("web", *GUEST)
         say("  timing TCP into it")
         # The meter slows the host from its first use on.
         speed = workloads.throughput(host, web, TIMED_SECONDS)

@@ -52,7 +52,7 @@ class Kernel:
         return self.home / "vmlinux"
 
 
-def _choose(series: str) -> Kernel:
+def newest(series: str) -> Kernel:
     if series not in KERNELS:
         raise BuildError(f"KERNEL={series} is not supported; choose {' or '.join(KERNELS)}")
     headers = apt.field(META_PACKAGES[series], "Depends").split()[0]
@@ -97,7 +97,7 @@ def _source_parts() -> list[str]:
 
 
 def fetch(series: str) -> Kernel:
-    kernel, parts = _choose(series), _source_parts()
+    kernel, parts = newest(series), _source_parts()
     inputs = digest(repr(kernel), str(kernel.home), *parts)
     step = Step(f"Fetching Linux {kernel.version}", f"linux-{series}", inputs, [kernel.vmlinux])
     if not step.needed:

@@ -32,10 +32,10 @@ QEMU_OPTIONS = (
 # One static program serves dom0, the guests and the host beyond the NIC.
 IPERF3_OPTIONS = "--enable-static-bin --without-openssl --without-sctp CFLAGS=-O2".split()
 
+Maker = Callable[[Step, Path], None]
 
-def _build(
-    package: str, recipe: Sequence[str], products: Sequence[Path], make: Callable[[Step, Path], None]
-) -> None:
+
+def _build(package: str, recipe: Sequence[str], products: Sequence[Path], make: Maker) -> None:
     toolchain.prepare()
     version, queue, home = apt.newest_source(package), QUEUES / package, HOME / package
     inputs = digest(version, toolchain.identity(), *recipe, *patches_in(queue))

@@ -1,4 +1,4 @@
-"""What Debian's netback, 6.1 or 6.12, makes of transmit requests that arrive all at once.
+"""What Debian's netback makes of transmit requests that arrive all at once.
 
 With `xenio`, this predicts xenio's netback instead, on or off. `_refused` has the only difference.
 """

@@ -102,7 +102,7 @@ BRIEFLY = range(1, 7)
 # For each kind: its share of a round, which is about the seconds that it takes, and its details.
 LANES: dict[str, dict[str, tuple[int, Dealer]]] = {
     "guests": {
-        "visit": (55, _choosing(type=["pv", "pv", "pvh"], vcpus=[1, 2], seconds=BRIEFLY)),
+        "visit": (55, _choosing(type=["pv", "pvh", "hvm"], vcpus=[1, 2], seconds=BRIEFLY)),
         "save": (45, _choosing()),
         "migrate": (50, _choosing()),
         "replug-vif": (15, _choosing()),

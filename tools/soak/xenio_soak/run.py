@@ -44,7 +44,6 @@ def _warm_up(host: Host) -> None:
         "modprobe -a sch_ingress cls_matchall act_mirred sch_tbf sch_fq sch_fq_codel",
         # The streams are too thin to count as bulk traffic.
         f"echo 0 > {settings.NETBACK}/xenio_steer_mbps",
-        bridge.keep_hooks(),
         *(f"{each.add}; {each.remove}" for each in filters),
         settings.record(100, 1),
         hotplug.offline([3]),
@@ -63,7 +62,7 @@ def _introduce(host: Host, guest: Guest) -> None:
 def _set_scene(host: Host, streams: Streams) -> Scene:
     defaults = {key: str(value) for key, value in host.status()["settings"].items()}
     starting = ThreadPoolExecutor(1).submit(host.guest, "steady", GUEST_ARGS, number=10)
-    nomad = host.guest("nomad", GUEST_ARGS, f"vcpus={NOMAD_VCPUS}", number=11)
+    nomad = host.guest("nomad", GUEST_ARGS, 'type="pvh"', f"vcpus={NOMAD_VCPUS}", number=11)
     steady = starting.result()
     streams.install(steady, nomad)
     _introduce(host, steady)

@@ -49,7 +49,13 @@ class Streams:
         self._packed = base64.b64encode(gzip.compress(program)).decode()
         self.install(host, host.outside)
         sink = cast(BinaryIO, ledger)
-        host.outside.start(f"./stream collect {COLLECTOR_PORT}", (sink, sink))
+        self._collector = host.outside.start(f"./stream collect {COLLECTOR_PORT}", (sink, sink))
+
+    def __enter__(self) -> "Streams":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._collector.kill()
 
     def install(self, *machines: Machine) -> None:
         unpack = f"base64 -d <<< {self._packed} | gunzip > stream && chmod +x stream"

@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from xenio_build import host as build_host
-from xenio_build.config import BUILD, ROOT, defaults, option
+from xenio_build import linux, xen
+from xenio_build.config import BUILD, ROOT, option
 from xenio_build.steps import building, digest, say
 from xenio_lab import LabError
 from xenio_meter import MeterError
@@ -25,7 +26,8 @@ Measurer = Callable[[Boot], Iterator[tuple[Run, Figures]]]
 
 def sources() -> str:
     files = sorted(path for name in ("xen", "dom0-kernel") for path in (ROOT / name).rglob("*"))
-    return digest(*map(option, defaults()), *(path for path in files if path.is_file()))
+    upstream = (xen.version(), linux.newest(option("KERNEL")).version, option("XEN_SRC"))
+    return digest(*upstream, *(path for path in files if path.is_file()))
 
 
 def open_results(choice: Choice, given: Path | None, directory: Path) -> tuple[Path, Results]:

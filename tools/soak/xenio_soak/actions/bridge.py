@@ -58,17 +58,6 @@ FILTERS = {
 }
 
 
-def keep_hooks() -> str:
-    """A command that leaves a hook of each kind in another namespace, where no frame meets it.
-
-    Linux patches its code when the first comes or the last goes, and QEMU can get that wrong.
-    """
-    chains = " ".join(map(_chain, ("prerouting", "input", "forward", "output", "postrouting")))
-    tables = "; ".join(f"table {family} kept {{ {chains} }}" for family in ("bridge", "ip", "ip6"))
-    there = "nsenter --net=/run/netns/kept"
-    return f"ip netns add kept; {there} nft '{tables}'; {there} iptables-nft -A FORWARD -j ACCEPT"
-
-
 def try_filter(scene: Scene, rule: str, added_in: str) -> None:
     host, chosen, sent = scene.host, FILTERS[rule], PROBES * len(scene.probes)
 

@@ -7,16 +7,12 @@ from ..scene import BRIDGE, GUEST_ARGS, NOMAD_VCPUS, SLOW_SECONDS, Scene
 
 VISITOR_NUMBER = 50
 IMAGE = "/tmp/nomad"
-# There QEMU can lose track of nested paging; see docs/lab.md.
-OFF_FIRST_CPU = 'cpus="1-3"'
 
 
 def visit(scene: Scene, type: str, vcpus: int, seconds: int) -> None:
     """Create a guest, and destroy it in the middle of its streams."""
     host, streams = scene.host, scene.streams
     lines = [GUEST_ARGS, f'type="{type}"', f"vcpus={vcpus}", 'on_reboot="destroy"']
-    if type == "pvh":
-        lines.append(OFF_FIRST_CPU)
     visitor = host.guest("visitor", *lines, number=VISITOR_NUMBER)
     scene.tally[f"{type}_visitors"] += 1
     domid = visitor.domid()

@@ -67,8 +67,10 @@ def modules(facts: Facts) -> Iterator[Finding]:
 
 
 def _release(version: str) -> list[int]:
-    """4.17.5, of 4.17.5-xenio or of 1:4.17.5+72-g01140da4e8-1."""
-    return [int(part) for part in re.findall(r"\d+", version.rpartition(":")[2])[:3]]
+    """4.20.5, of 4.20.5-xenio, of 4.20.6-pre-xenio, or of 1:4.20.5+48-g22126b6311-1."""
+    numbers = [int(part) for part in re.findall(r"\d+", version.rpartition(":")[2])[:3]]
+    numbers[-1] -= "-pre" in version
+    return numbers
 
 
 def _debians(series: str) -> str:
@@ -106,6 +108,6 @@ def age(facts: Facts) -> Iterator[Finding]:
             "old-xen",
             PROBLEM,
             f"xenio is built on Xen {source or running}, and Debian has {debians}, so this host "
-            f"may lack security fixes. Build xenio with `make deb XEN_VERSION={debians}`, "
+            "may lack security fixes. Build xenio again with `make deb`, "
             "and boot that. Until then, Debian's own Xen is the safer one to boot.",
         )

@@ -8,7 +8,7 @@ from xenio.libxen import PAGE_BYTES, ForeignMemory, quiet_logger
 from .. import XenoprofError
 
 # No stable library walks a guest's page tables. This one comes with xl.
-LIBRARY = "libxenctrl.so.4.17"
+LIBRARY = "libxenctrl.so.4.20"
 
 
 class GuestMemory:
@@ -18,7 +18,7 @@ class GuestMemory:
         try:
             self._lib = lib = ctypes.CDLL(LIBRARY)
         except OSError as error:
-            raise XenoprofError(f"cannot load {LIBRARY}; install libxenmisc4.17") from error
+            raise XenoprofError(f"cannot load {LIBRARY}; install libxenmisc4.20") from error
         lib.xc_interface_open.restype = c_void_p
         lib.xc_translate_foreign_address.argtypes = [c_void_p, c_uint32, c_int, c_ulonglong]
         lib.xc_translate_foreign_address.restype = c_ulong
