@@ -91,10 +91,8 @@ def test_the_filter_keeps_copies_apart():
 
 def test_the_copies_are_found_by_their_symbols():
     xen = SymbolTable("1000 T memset\n1020 T memcpy\n1048 T memmove\n", "xen")
-    kernel = "2000 T copy_user_a\n2010 t copy_user_b\n2030 T _copy_user_c\n2040 T end\n"
-    assert copy_code(xen, kernel) == [
-        range(0x1020, 0x1048), range(0x2000, 0x2010), range(0x2010, 0x2030)
-    ]  # fmt: skip
+    kernel = "2000 T copy_user_large_folio\n2010 T rep_movs_alternative\n2030 T end\n"
+    assert copy_code(xen, kernel) == [range(0x1020, 0x1048), range(0x2010, 0x2030)]
 
 
 def test_the_plugin_refuses_a_capture_that_it_could_not_filter():

@@ -13,7 +13,7 @@ from xenio_meter.symbols import SymbolTable
 
 MEMCPY, SCHEDULE, COPY_USER = 0xFFFF82D040200000, 0xFFFF82D040200100, 0xFFFFFFFF81000000
 XEN = SymbolTable(f"{MEMCPY:x} T memcpy\n{SCHEDULE:x} T schedule", "xen")
-LINUX = f"{COPY_USER:x} T copy_user_generic_string"
+LINUX = f"{COPY_USER:x} T rep_movs_alternative"
 ZEN = machine.load("zen3-chiplet")
 AWARE, CONVENTIONAL, NONE = range(3)
 READING = Reading(

@@ -203,7 +203,7 @@ def test_a_bad_entry_is_counted_and_skipped(engine, descriptor, head, size, entr
         (("ring", 0x1000, (1 << 20) - 8, 8, 12, 1), "not in RAM"),
         (("mac", WEB_MAC, WEB + 1), "another domain has that MAC"),
         (("map", 1 << 20, MAP_BYTES), "not in RAM"),
-        (("ram", 1 << 30, 4096, 0, 0), "not whole pages of QEMU's memory"),
+        (("ram", 1 << 30, 4096, 0), "not whole pages of QEMU's memory"),
         (("map", MAP), "unknown command"),
     ],
 )

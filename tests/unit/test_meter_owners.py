@@ -21,9 +21,6 @@ OFFSETS = {
     "_etext": 0x300000,
     "__note_gnu_build_id_end": 0x300024,
     "xen_phys_start": 0x301000,
-    "pfn_pdx_bottom_mask": 0x301008,
-    "pfn_top_mask": 0x301010,
-    "pfn_pdx_hole_shift": 0x301018,
     "idle_pg_table": 0x302000,
     "_end": 0x400000,
 }
@@ -39,7 +36,6 @@ class Machine:
         self._bytes: dict[int, int] = defaultdict(int)
         self._next_page = 0x100000
         self.load(BASE)
-        self.set("pfn_pdx_bottom_mask", (1 << 64) - 1)
         if frame_table:
             self.map(FRAME_TABLE, FRAMES, 21)
 
@@ -52,9 +48,6 @@ class Machine:
     def load(self, base: int) -> None:
         self.write(base + OFFSETS["__note_gnu_build_id_end"] - 20, IMAGE.build_id)
         self.write(base + OFFSETS["xen_phys_start"], struct.pack("<Q", BASE))
-
-    def set(self, variable: str, value: int) -> None:
-        self.write(BASE + OFFSETS[variable], struct.pack("<Q", value))
 
     def allocate(self) -> int:
         self._next_page += 4096
@@ -69,11 +62,11 @@ class Machine:
         flags = 1 << 63 | (0x63 if size_bits == 12 else 0xE3)
         self.write(table + (virtual >> size_bits) % 512 * 8, struct.pack("<Q", physical | flags))
 
-    def give(self, index: int, domid: int, flags: int = ALLOCATED | 1) -> None:
+    def give(self, frame: int, domid: int, flags: int = ALLOCATED | 1) -> None:
         domain = self.allocate()
         self.write(domain, struct.pack("<HHI", domid, 0xFFFF, 4))
         self.map(DIRECT_MAP + domain, domain, 12)
-        self.write(FRAMES + 32 * index, struct.pack("<QQQII", 0, flags, 0, domain >> 12, 99))
+        self.write(FRAMES + 32 * frame, struct.pack("<QQQII", 0, flags, 0, domain >> 12, 99))
 
 
 def test_the_same_virtual_address_in_two_domains() -> None:
@@ -109,15 +102,6 @@ def test_a_page_of_no_real_domain_is_unknown(domid: int, flags: int) -> None:
 
 def test_a_page_beyond_the_frame_table_is_unknown() -> None:
     assert RunningXen(Machine(), IMAGE).owner(KERNEL, 0x70000000) == "unknown"
-
-
-def test_frame_numbers_are_compressed_as_xen_says() -> None:
-    machine = Machine()
-    machine.set("pfn_pdx_bottom_mask", 0xFFF)
-    machine.set("pfn_top_mask", (1 << 64) - 0x100000)
-    machine.set("pfn_pdx_hole_shift", 8)
-    machine.give(0x3005, 9)
-    assert RunningXen(machine, IMAGE).owner(KERNEL, 0x300005 << 12) == 9
 
 
 def test_a_stale_copy_of_xen_is_passed_over() -> None:

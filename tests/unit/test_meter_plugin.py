@@ -9,16 +9,17 @@ from pathlib import Path
 
 import pytest
 
-from meter.board import QEMU, Board, built_plugin
+from meter.board import ICOUNT, THREADS, Board, built_plugin, qemu
 from xenio_meter import Counts, MeterError
 from xenio_meter.counts import LINE_BYTES, LLC_BYTES, LLC_SETS, LLC_WAYS, total
 from xenio_meter.memory import QemuMemory
 
 LLC_LINES = LLC_BYTES // LINE_BYTES
 SAME_SET = LLC_SETS * LINE_BYTES
-
+HIGH = 1 << 32
 
 Boot = Callable[..., Board]
+either_clock = pytest.mark.parametrize("accel", [THREADS, ICOUNT], ids=["threads", "icount"])
 
 
 @pytest.fixture
@@ -33,27 +34,55 @@ def boot(directory: Path) -> Iterator[Boot]:
     with ExitStack() as cleanup:
 
         def start(
-            program: str, llcs: Sequence[int] = (0,), tcg: str = "", options: Sequence[str] = ()
+            program: str,
+            llcs: Sequence[int] = (0,),
+            accel: Sequence[str] = THREADS,
+            options: Sequence[str] = (),
+            more: Sequence[str] = (),
         ) -> Board:
-            return cleanup.enter_context(Board(program, directory, llcs).powered(tcg, options))
+            board = Board(program, directory, llcs)
+            return cleanup.enter_context(board.powered(accel, options, more))
 
         yield start
 
 
-def test_every_instruction_since_reset_is_counted(boot: Boot) -> None:
-    parts = boot("main: mov $100000, %ecx; 1: nop; nop; loop 1b; finish").measure()
+@either_clock
+def test_every_instruction_since_reset_is_counted(boot: Boot, accel: list[str]) -> None:
+    parts = boot("main: mov $100000, %ecx; 1: nop; nop; loop 1b; finish", accel=accel).measure()
     assert parts["main"] == Counts(instructions=1 + 3 * 100_000 + 2)
     start_up = 1 + 5 + 7
     assert total(parts.values()).instructions == start_up + parts["main"].instructions
 
 
-def test_cpus_in_the_same_code_lose_no_counts(boot: Boot) -> None:
+@either_clock
+def test_cpus_in_the_same_code_lose_no_counts(boot: Boot, accel: list[str]) -> None:
     program = """
         main: start_second; jmp work
         second: nop
         part work; mov $3000000, %ecx; 1: nop; loop 1b; finish
     """
-    assert boot(program, [0, 1]).measure(2)["work"].instructions == 2 * (1 + 6_000_000 + 2)
+    parts = boot(program, [0, 1], accel).measure(2)
+    assert parts["work"].instructions == 2 * (1 + 6_000_000 + 2)
+
+
+def test_many_cpus_count_apart(boot: Boot) -> None:
+    """QEMU's scoreboards begin with room for 16."""
+    program = """
+        main: start_second; jmp work
+        second: nop
+        part work; mov $1000, %ecx; 1: nop; loop 1b; finish
+    """
+    assert boot(program, [0] * 40).measure(40)["work"].instructions == 40 * (1 + 2000 + 2)
+
+
+@either_clock
+def test_a_device_access_counts_once(boot: Boot, accel: list[str]) -> None:
+    """QEMU abandons the block there, and runs that instruction again by itself."""
+    program = """
+        main: mov $1000, %ecx
+        part device; nop; read APIC + 0x30; nop; write APIC + 0x80; nop; loop device; finish
+    """
+    assert boot(program, accel=accel).measure()["device"] == Counts(6 * 1000 + 2)
 
 
 def test_a_fault_ends_its_block(boot: Boot) -> None:
@@ -78,6 +107,54 @@ def test_an_instruction_across_two_pages_counts_once(boot: Boot) -> None:
 def test_each_round_of_rep_counts_and_so_does_the_last_test(boot: Boot) -> None:
     program = "main: mov $DATA, %edi; mov $1600, %ecx; part fill; rep stosl; part done; finish"
     assert boot(program).measure()["fill"] == Counts(instructions=1600 + 1 + 1, misses=100)
+
+
+@either_clock
+@pytest.mark.parametrize("options", [[], ["caches=off"]], ids=["llc", "none"])
+def test_every_kind_of_rep(boot: Boot, accel: list[str], options: list[str]) -> None:
+    """QEMU runs up to 65,536 rounds at a time; after sti, or under -icount, only one."""
+    cases = [
+        *((f"rep {op}", 100, 101) for op in "movsb movsw movsl stosb lodsl insb outsw".split()),
+        *(("rep stosb", rounds, rounds + 1) for rounds in (0, 1, 65_536, 65_537, 200_000)),
+        ("repe cmpsl", 100, 101),
+        ("repe scasb", 100, 101),
+        ("repne cmpsb", 100, 2),
+        ("rep movsb %ss:(%esi), %es:(%edi)", 100, 101),
+        ("nop; rep stosb", 100, 102),
+        ("sti; rep stosb; cli", 100, 103),
+        ("movsl", 100, 1),
+        ("cvtsi2ss (%esi), %xmm0", 100, 1),  # its prefix is rep's
+    ]
+    program = "main: mov $0x200, %eax; mov %eax, %cr4; mov $0x80, %edx\n"
+    for n, (code, rounds, _) in enumerate(cases):
+        program += f"xor %eax, %eax; mov ${rounds}, %ecx; mov $DATA + {n << 20}, %esi\n"
+        program += f"mov %esi, %edi; part case{n}; {code}; part after{n}\n"
+    parts = boot(program + "finish", accel=accel, options=options).measure()
+    counted = [(*case[:2], parts[f"case{n}"].instructions - 1) for n, case in enumerate(cases)]
+    assert counted == cases
+
+
+@either_clock
+def test_interrupts_do_not_change_a_reps_count(boot: Boot, accel: list[str]) -> None:
+    program = """
+        main: handle 32, tick
+            movl $0x1ff, APIC + 0xf0
+            movl $0x20000 + 32, APIC + 0x320
+            movl $100000, APIC + 0x380
+            sti; mov $DATA, %edi; mov $8000000, %ecx
+        part fill; rep stosb; part done; cli; finish
+        tick: movl $0, APIC + 0xb0; iret
+    """
+    board = boot(program, accel=accel)
+    board.probe.start()
+    board.wait()
+    with board.probe.stop() as blocks:
+        fill, tick = (
+            [block for block in blocks if block.virtual == board.symbols.address(name)]
+            for name in ("fill", "tick")
+        )
+    assert [(block.counts.instructions, block.entries) for block in fill] == [(8_000_001, 1)]
+    assert tick
 
 
 @pytest.mark.parametrize(
@@ -114,6 +191,21 @@ def test_what_an_access_touches(boot: Boot) -> None:
     parts = boot(program).measure()
     misses = [parts[name].misses for name in ("main", "two_pages", "atomic", "device")]
     assert misses == [2, 2, 1, 0]
+
+
+def test_accesses_that_qemu_makes_in_helpers_are_seen(boot: Boot) -> None:
+    """Without SSE, fxsave writes 160 bytes. An interrupt's frame is no instruction's."""
+    program = """
+        main: handle 3, handler; mov $DATA + 0x2000, %esp
+        part save; fxsave DATA
+        part restore; fxrstor DATA + 0x1000
+        part trap; int3
+        part done; finish
+        handler: iret
+    """
+    parts = boot(program).measure()
+    misses = [parts[name].misses for name in ("save", "restore", "trap", "handler")]
+    assert misses == [3, 3, 0, 1]  # iret is the first to be seen at the frame
 
 
 def test_two_mappings_of_a_page_share_its_lines(boot: Boot) -> None:
@@ -193,10 +285,13 @@ def test_arming_reaches_code_that_is_already_translated(boot: Boot) -> None:
     assert board.stop()["main"] == Counts(2 + 3 * 500 + 2, misses=500)
 
 
-def test_arming_reaches_cpus_that_never_rest(boot: Boot) -> None:
-    board = boot("main: start_second; 1: jmp 1b; second: out %al, $0xe9; 1: jmp 1b", [0, 1])
+@either_clock
+def test_arming_reaches_cpus_that_never_rest(boot: Boot, accel: list[str]) -> None:
+    program = "main: start_second; 1: jmp 1b; second: out %al, $0xe9; 1: jmp 1b"
+    board = boot(program, [0, 1], accel)
     board.probe.qmp.execute("cont")
     board.wait()
+    time.sleep(0.3)  # until all its code is translated
     board.probe.start()
     time.sleep(0.3)
     assert set(board.stop()) == {"main", "second"}
@@ -220,7 +315,7 @@ def test_counts_survive_a_full_code_buffer(boot: Boot, monkeypatch: pytest.Monke
         leaf: ret
         tick: movl $0, APIC + 0xb0; iret
     """
-    board = boot(program, [0, 1], ",tb-size=1")
+    board = boot(program, [0, 1], ["-accel", "tcg,thread=multi,tb-size=1"])
     assert board.measure()["rewrite"].instructions == 3 * 20_000 + 2
     jit = board.probe.qmp.human("info jit")
     assert int(jit.partition("TB flush count")[2].split()[0]) > 5
@@ -249,6 +344,59 @@ def test_a_block_leads_to_its_physical_address(boot: Boot) -> None:
         assert physical[0x1000FFE] == 0x1000FFE
         assert physical[board.symbols.address("main")] is None  # ROM
         assert memory.read(0x1000FFE, 3) == b"\xe6\xe9\xf4"
+
+
+@pytest.mark.parametrize("nodes", [0, 3])
+def test_ram_above_the_hole_and_in_several_nodes(boot: Boot, nodes: int) -> None:
+    """Of 3 GiB, the last is at 4 GiB. The program sweeps, and calls, the same place in each."""
+    places = [0x1000000, 0x41000000, HIGH + 0x1000000]
+    program = """
+        .set TABLE, 0x10000
+        main:
+            movl $0x83, TABLE
+            movl $0x01000083, TABLE + 4 * 1
+            movl $0x41000083, TABLE + 4 * 2
+            movl $0x01002083, TABLE + 4 * 3     # bit 13 is the address's bit 32
+            movl $0xffc00083, TABLE + 4 * 1023
+            mov $0x10, %eax; mov %eax, %cr4
+            mov $TABLE, %eax; mov %eax, %cr3
+            mov $0x80000011, %eax; mov %eax, %cr0
+        .irp n, 1, 2, 3
+            movw $0xc3 + (\\n << 8), \\n << 22
+            call \\n << 22
+        .endr
+        part sweeps
+        .irp n, 1, 2, 3
+            sweep read, "(\\n << 22) + 0x1000", 100
+        .endr
+            finish
+    """
+    more = ["-m", "3G", "-cpu", "max"]
+    for node in range(nodes):
+        more += ["-object", f"memory-backend-ram,id=node{node},size=1G"]
+        more += ["-numa", f"node,memdev=node{node}"]
+    board = boot(program, more=more)
+    board.probe.start()
+    board.wait()
+    with board.probe.stop() as blocks:
+        memory = QemuMemory(board.probe.qmp, board.directory / "page")
+        physical = {block.virtual: memory.physical(block.host) for block in blocks}
+        assert [physical[n << 22] for n in (1, 2, 3)] == places
+        assert [memory.read(place, 2) for place in places] == [b"\xc3\1", b"\xc3\2", b"\xc3\3"]
+    sweeps = board.symbols.address("sweeps")
+    assert sum(block.counts.misses for block in blocks if block.virtual >= sweeps) == 300
+
+
+@either_clock
+def test_code_that_two_cpus_share_uses_each_ones_llc(boot: Boot, accel: list[str]) -> None:
+    program = """
+        main: call shared; start_second; finish
+        second: call shared; finish
+        shared: sweep read, DATA, 100; jmp leave
+        leave: ret
+    """
+    shared = boot(program, [0, 1], accel).measure(2)["shared"]
+    assert (shared.misses, shared.cross_llc) == (200, 100)
 
 
 def test_stop_needs_start(boot: Boot) -> None:
@@ -286,7 +434,7 @@ def test_the_end_of_qemu_is_an_error(boot: Boot) -> None:
     ],
 )
 def test_a_bad_option_is_named(directory: Path, option: str, message: str) -> None:
-    command = [*QEMU, "-plugin", f"{built_plugin()},socket=s,llcs=0,sets=1,ways=1,{option}"]
+    command = [*qemu(), "-plugin", f"{built_plugin()},socket=s,llcs=0,sets=1,ways=1,{option}"]
     result = subprocess.run(
         command, cwd=directory, capture_output=True, text=True, timeout=30, check=False
     )

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from xenio_build.plugin import source_version
-from xenio_build.steps import BuildError
 from xenio_meter import Meter, MeterError
 from xenio_meter.probe import Probe
 
@@ -43,11 +41,3 @@ def test_a_silent_qemu(directory: Path) -> None:
         silent.listen()
         with pytest.raises(MeterError, match="monitor did not answer in 0.05 s"):
             Probe(SOME_FILE, directory, [0], timeout=0.05).start()
-
-
-def test_the_header_comes_from_the_installed_upstream_version() -> None:
-    listed = ["1:10.0+ds-1", "1:7.2+dfsg-7+deb12u15", "1:7.2+dfsg-7+deb12u18"]
-    assert source_version("1:7.2+dfsg-7+deb12u18", listed) == listed[2]
-    assert source_version("1:7.2+dfsg-7+deb12u3", listed) == listed[1]
-    with pytest.raises(BuildError, match="QEMU 1:8.2-1 is installed"):
-        source_version("1:8.2-1", listed)

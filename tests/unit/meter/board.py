@@ -5,16 +5,19 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
-from xenio_build import plugin
+from xenio_build import plugin, programs
 from xenio_build.steps import building
 from xenio_meter import Counts
 from xenio_meter.probe import Probe
 from xenio_meter.symbols import SymbolTable
 
 RUNTIME = Path(__file__).parent / "runtime.s"
-QEMU = "qemu-system-x86_64 -nodefaults -display none -machine q35 -m 64 -S".split()
+MACHINE = "-nodefaults -display none -machine q35 -m 64 -S".split()
+THREADS = ("-accel", "tcg,thread=multi")
+ICOUNT = ("-accel", "tcg,thread=single", "-icount", "shift=1")
 
 
 class Board:
@@ -29,10 +32,10 @@ class Board:
 
     @contextmanager
     def powered(
-        self, tcg: str = "", options: Sequence[str] = (), more: Sequence[str] = ()
+        self, accel: Sequence[str] = THREADS, options: Sequence[str] = (), more: Sequence[str] = ()
     ) -> Iterator["Board"]:
         """`options` are for the plugin, and `more` for QEMU."""
-        command = [*QEMU, "-accel", f"tcg,thread=multi{tcg}", "-smp", str(self._cpus), *more]
+        command = [*qemu(), *accel, "-smp", str(self._cpus), *more]
         command += ["-bios", "bios", "-debugcon", "file:finished"]
         command += self.probe.qemu_arguments(*options)
         with subprocess.Popen(command, cwd=self.directory) as self.process, closing(self.probe):
@@ -75,6 +78,14 @@ def assemble(program: str, directory: Path) -> SymbolTable:
     return SymbolTable(listing, "the program")
 
 
+@cache
+def qemu() -> tuple[str, ...]:
+    """The start of a board's command."""
+    with building():
+        return (str(programs.qemu()), *MACHINE)
+
+
+@cache
 def built_plugin() -> Path:
     with building():
         return plugin.build()

@@ -74,7 +74,7 @@ class Engine:
         self.ram = mmap.mmap(-1, 1 << 20)
         self.tell("forget")
         self.tell("thaw")
-        self.tell("ram", 0, len(self.ram), ctypes.addressof(ctypes.c_char.from_buffer(self.ram)), 0)
+        self.tell("ram", 0, len(self.ram), ctypes.addressof(ctypes.c_char.from_buffer(self.ram)))
         self._parts.engine_start()
 
     def tell(self, verb, *numbers):

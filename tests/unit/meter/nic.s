@@ -6,8 +6,8 @@
 
         .set PORTS, 0xc000
         .set QUEUE, 0x20000
-        .set AVAILABLE, QUEUE + 0x1000
-        .set USED, QUEUE + 0x2000
+        .set AVAILABLE, QUEUE + 0x4000          # the lab's QEMU gives every queue 1,024 entries
+        .set USED, QUEUE + 0x5000
         .set MAP, 0x30000
         .set ROW, MAP + 0x400 + 64
         .set GO, 0x9000

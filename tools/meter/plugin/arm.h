@@ -9,7 +9,7 @@
 
 void arm_init(qemu_plugin_id_t id);
 
-/* Arm when a vCPU next wakes.  Does nothing the second time. */
+/* Arm when a vCPU next wakes, or meets new code.  Does nothing the second time. */
 void arm_request(void);
 
 bool arm_done(void);

@@ -65,7 +65,8 @@ static void serve(int fd)
     FILE *out = open_stream(fd, "w");
     char command[128];
 
-    while (in && out && fgets(command, sizeof(command), in)) {
+    /* QEMU's exit() would wait for ever for the lock of a stream being read. */
+    while (in && out && fgets_unlocked(command, sizeof(command), in)) {
         execute(command, out);
         if (fflush(out)) {
             break;

@@ -3,7 +3,7 @@
  * The control socket.  A command is a line; its reply is any number of lines
  * and then "ok", or the one line "error: CAUSE".
  *
- *   start   zero the counts, and arm when a vCPU next wakes
+ *   start   zero the counts, and ask to arm: see arm.h
  *   status  "armed" or "unarmed"
  *   read    for each block that ran, in hexadecimal:
  *           VADDR HADDR INSTRUCTIONS SPINNING MISSES CROSS_LLC ENTRIES

@@ -1,34 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Every instruction has its own callback.  Adding a block's length on entry
- * would overcount, since faults and VM exits leave blocks early; and QEMU 7.2's
- * inline counters are shared by all vCPU threads, and lose updates.
+ * Adding a block's length on entry would overcount, since faults and VM exits
+ * leave blocks early.  So each instruction, as it begins, stores how far the
+ * block has got.  That takes no call.  The next block's callback collects it.
+ *
+ * QEMU runs the rounds of a rep inside one block, where only their accesses
+ * show.  Each round that ends begins another, or the last test, and so adds one.
  */
-#include <string.h>
-
 #include "blocks.h"
 #include "count.h"
 #include "full.h"
-#include "physical.h"
 #include "spin.h"
+#include "x86.h"
 
-#define NO_LINE UINT64_MAX
+#define NO_LINE   UINT64_MAX
+#define HOST_PAIR 128   /* bytes: the lines that the build machine fetches together */
+
+/* An instruction, in the unit of progress.  A round may make two accesses. */
+#define WHOLE 2
 
 struct cpu {
     struct counts *block;   /* the one being executed */
-    unsigned pending;       /* its instructions that are not yet added to it */
-    uint64_t settled;       /* all its others, ever */
+    uint64_t *progress;     /* see progress_of() */
+    uint64_t settled;       /* all instructions that were added to a block, ever */
     unsigned llc;
     uint64_t last_line;     /* virtual; of the block's latest access */
     bool last_was_store;
     struct counts *blocks;
     struct spin spin;
-    struct physical physical;
-} __attribute__((aligned(128)));
+} __attribute__((aligned(HOST_PAIR)));
 
 static struct cpu cpus[MAX_CPUS];
 static unsigned nr_cpus;
 static struct cache *cache;
+static qemu_plugin_u64 progress;
 
 bool count_init(unsigned n, const unsigned *llc_of_cpu, struct cache *model)
 {
@@ -46,36 +51,67 @@ bool count_init(unsigned n, const unsigned *llc_of_cpu, struct cache *model)
     return true;
 }
 
-static inline void settle(struct cpu *cpu)
+/* What the CPU has begun of its block, and is not yet added to that. */
+static inline uint64_t *progress_of(struct cpu *cpu)
 {
-    if (cpu->pending) {
-        cpu->block->instructions += cpu->pending;
-        cpu->settled += cpu->pending;
-        spin_step(&cpu->spin, cpu->block, cpu->pending);
-        cpu->pending = 0;
+    if (__builtin_expect(!cpu->progress, false)) {
+        cpu->progress = qemu_plugin_scoreboard_find(progress.score, cpu - cpus);
+    }
+    return cpu->progress;
+}
+
+/* QEMU moves a scoreboard to make room for more CPUs, and then flushes. */
+static void on_flush(qemu_plugin_id_t id)
+{
+    (void)id;
+    for (unsigned i = 0; i < nr_cpus; i++) {
+        cpus[i].progress = NULL;
     }
 }
 
-static void on_first_instruction(unsigned index, void *block)
+void count_arm(qemu_plugin_id_t id)
 {
-    struct cpu *cpu = &cpus[index];
+    x86_init();
+    progress.score = qemu_plugin_scoreboard_new(HOST_PAIR);
+    qemu_plugin_register_flush_cb(id, on_flush);
+}
 
-    settle(cpu);
+/* Add the CPU's progress to its block, and go on from @instructions. */
+static inline void settle(struct cpu *cpu, unsigned instructions)
+{
+    uint64_t *begun = progress_of(cpu);
+    unsigned pending = *begun / WHOLE;
+
+    *begun = instructions * WHOLE;
+    if (pending) {
+        cpu->block->instructions += pending;
+        cpu->settled += pending;
+        spin_step(&cpu->spin, cpu->block, pending);
+    }
+}
+
+static inline void enter(struct cpu *cpu, void *block, bool afresh)
+{
+    settle(cpu, afresh);
     cpu->block = &cpu->blocks[(uintptr_t)block];
-    cpu->block->entries++;
-    cpu->pending = 1;
+    cpu->block->entries += afresh;
     cpu->last_line = NO_LINE;
 }
 
-static void on_instruction(unsigned index, void *unused)
+static void on_block(unsigned index, void *block)
 {
-    (void)unused;
-    cpus[index].pending++;
+    enter(&cpus[index], block, true);
+}
+
+/* The round before counted the one with which this block starts. */
+static void on_resumed_rep(unsigned index, void *block)
+{
+    enter(&cpus[index], block, false);
 }
 
 static void on_pause(unsigned index, void *address)
 {
-    settle(&cpus[index]);
+    settle(&cpus[index], 0);
     spin_pause(&cpus[index].spin, (uintptr_t)address);
 }
 
@@ -84,6 +120,7 @@ static void touch(struct cpu *cpu, qemu_plugin_meminfo_t info, uint64_t vaddr,
 {
     struct qemu_plugin_hwaddr *where;
     enum cache_result result;
+    uint64_t line;
 
     /*
      * Mappings do not change inside a block.  So a repeat of its latest access
@@ -100,16 +137,13 @@ static void touch(struct cpu *cpu, qemu_plugin_meminfo_t info, uint64_t vaddr,
     if (!where || qemu_plugin_hwaddr_is_io(where)) {
         return;
     }
+    line = qemu_plugin_hwaddr_phys_addr(where) >> CACHE_LINE_SHIFT;
     if (full_enabled) {
         full_access(cpu - cpus, cpu->block - cpu->blocks,
-                    cpu->settled + cpu->pending,
-                    physical_address(&cpu->physical, where) >> CACHE_LINE_SHIFT,
-                    store);
+                    cpu->settled + *progress_of(cpu) / WHOLE, line, store);
         return;
     }
-    result = cache_access(cache, cpu->llc,
-                          qemu_plugin_hwaddr_phys_addr(where) >> CACHE_LINE_SHIFT,
-                          store);
+    result = cache_access(cache, cpu->llc, line, store);
     if (result != CACHE_HIT) {
         cpu->block->misses++;
         cpu->block->cross_llc += result == CACHE_MISS_REMOTE;
@@ -129,50 +163,57 @@ static void on_access(unsigned index, qemu_plugin_meminfo_t info,
     }
 }
 
-static bool is_pause(const struct qemu_plugin_insn *insn)
-{
-    static const uint8_t pause[] = { 0xf3, 0x90 };
-
-    return qemu_plugin_insn_size(insn) == sizeof(pause) &&
-           !memcmp(qemu_plugin_insn_data(insn), pause, sizeof(pause));
-}
-
-void count_instrument(qemu_plugin_id_t id, struct qemu_plugin_tb *tb)
+void count_instrument(struct qemu_plugin_tb *tb)
 {
     const enum qemu_plugin_cb_flags flags = QEMU_PLUGIN_CB_NO_REGS;
 
-    (void)id;
     if (full_enabled) {
         full_instrument(tb);
     }
     for (size_t i = 0; i < qemu_plugin_tb_n_insns(tb); i++) {
         struct qemu_plugin_insn *insn = qemu_plugin_tb_get_insn(tb, i);
+        struct instruction decoded = x86_decode(insn);
         void *haddr = qemu_plugin_insn_haddr(insn);
 
         if (i == 0) {
             uintptr_t block = blocks_intern(qemu_plugin_tb_vaddr(tb), haddr);
+            bool resumed = decoded.round_accesses && x86_is_resuming();
 
-            qemu_plugin_register_vcpu_insn_exec_cb(insn, on_first_instruction,
-                                                   flags, (void *)block);
+            qemu_plugin_register_vcpu_insn_exec_cb(
+                insn, resumed ? on_resumed_rep : on_block, flags, (void *)block);
         } else {
-            qemu_plugin_register_vcpu_insn_exec_cb(insn, on_instruction,
-                                                   flags, NULL);
+            qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(
+                insn, QEMU_PLUGIN_INLINE_STORE_U64, progress, (i + 1) * WHOLE);
         }
-        if (is_pause(insn)) {
+        if (decoded.is_pause) {     /* which ends its block */
             qemu_plugin_register_vcpu_insn_exec_cb(insn, on_pause, flags, haddr);
         }
         if (cache || full_enabled) {
             qemu_plugin_register_vcpu_mem_cb(insn, on_access, flags,
                                              QEMU_PLUGIN_MEM_RW, NULL);
         }
+        if (decoded.round_accesses) {
+            qemu_plugin_register_vcpu_mem_inline_per_vcpu(
+                insn, decoded.round_kind, QEMU_PLUGIN_INLINE_ADD_U64, progress,
+                WHOLE / decoded.round_accesses);
+        }
+    }
+}
+
+/* A CPU that has run nothing may have no place in the scoreboard yet. */
+static void settle_all(void)
+{
+    for (unsigned i = 0; i < nr_cpus; i++) {
+        if (cpus[i].block != &cpus[i].blocks[BLOCK_UNKNOWN] || cpus[i].settled) {
+            settle(&cpus[i], 0);
+        }
     }
 }
 
 void count_zero(void)
 {
+    settle_all();
     for (unsigned i = 0; i < nr_cpus; i++) {
-        cpus[i].settled += cpus[i].pending;
-        cpus[i].pending = 0;
         spin_forget(&cpus[i].spin);
     }
     blocks_zero();
@@ -180,8 +221,6 @@ void count_zero(void)
 
 void count_print(FILE *out)
 {
-    for (unsigned i = 0; i < nr_cpus; i++) {
-        settle(&cpus[i]);
-    }
+    settle_all();
     blocks_print(out);
 }

@@ -16,8 +16,11 @@
 /* @model may be NULL.  Returns false when out of memory. */
 bool count_init(unsigned cpus, const unsigned *llc_of_cpu, struct cache *model);
 
-/* QEMU's translation callback. */
-void count_instrument(qemu_plugin_id_t id, struct qemu_plugin_tb *tb);
+/* Call this once, on a vCPU's thread while none runs, and then... */
+void count_arm(qemu_plugin_id_t id);
+
+/* ...this for each block that QEMU translates. */
+void count_instrument(struct qemu_plugin_tb *tb);
 
 /* These two need every vCPU to be paused. */
 void count_zero(void);

@@ -39,8 +39,7 @@ def _extent(table: SymbolTable, name: str) -> range:
 def copy_code(xen: SymbolTable, kallsyms: str) -> list[range]:
     """The virtual addresses of the two copies. `kallsyms` is of the guests' kernel."""
     kernel = SymbolTable(kallsyms, "the guests' kallsyms")
-    names = sorted(set(filter(USER_COPY.fullmatch, kallsyms.split())))
-    return [_extent(xen, DOMAIN_COPY.pattern), *(_extent(kernel, name) for name in names)]
+    return [_extent(xen, DOMAIN_COPY), _extent(kernel, USER_COPY)]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The full model's report: for each DCA policy, misses, cycles and where packets landed."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
@@ -16,17 +15,16 @@ from .symbols import Symbol
 from .table import align
 from .xen import Owner
 
-# Xen's grant copy moves its bytes with memcpy. Linux's names differ by version and CPU.
-DOMAIN_COPY = re.compile(r"memcpy")
-USER_COPY = re.compile(r"copy_user_\w+|rep_movs_alternative")
+# Xen's grant copy moves its bytes with memcpy. Linux calls the other on a CPU without FSRM.
+DOMAIN_COPY, USER_COPY = "memcpy", "rep_movs_alternative"
 PARTS = ("domain_copy", "user_copy", "other")
 BASELINES = ("none", "conventional")
 
 
 def part_of(owner: Owner, symbol: Symbol) -> str:
-    if owner == "xen" and DOMAIN_COPY.fullmatch(symbol.name):
+    if owner == "xen" and symbol.name == DOMAIN_COPY:
         return "domain_copy"
-    if isinstance(owner, int) and owner and USER_COPY.fullmatch(symbol.name):
+    if isinstance(owner, int) and owner and symbol.name == USER_COPY:
         return "user_copy"
     return "other"
 

@@ -25,7 +25,6 @@ class Region(NamedTuple):
     physical: int
     size: int
     host: int
-    address: int
 
 
 class QemuMemory:
@@ -46,17 +45,9 @@ class QemuMemory:
         return None
 
     def regions(self) -> list[Region]:
-        """The main RAM. The plugin API numbers it from 0, without the hole below 4 GiB."""
-        found = re.search(
-            r"^ *pc\.ram +\S+ \S+ +0x0+ +(\w+)", self._qmp.human("info ramblock"), re.M
-        )
-        if not found:
-            raise MeterError("the full model needs the machine's RAM in one block, so no NUMA")
-        base, size = self._host_address(0), int(found[1], 16)
         return [
-            Region(region.start, len(region), host, host - base)
+            Region(region.start, len(region), host)
             for region, host in zip(self.ram, self._hosts, strict=True)
-            if 0 <= host - base < size
         ]
 
     def read(self, address: int, size: int) -> bytes:

@@ -14,6 +14,7 @@ from .errors import MeterError
 from .qmp import Qmp
 
 TIMEOUT_SECONDS = 30.0
+PROMPT_ARMING_SECONDS = 0.1
 MAX_SOCKET_PATH = 107
 
 
@@ -76,15 +77,22 @@ class Probe:
         """Zero the counts. A machine that was paused runs afterwards."""
         with self.paused():
             self.command("start")
-        deadline = time.monotonic() + self._timeout
+        if not self._arms_within(PROMPT_ARMING_SECONDS):
+            # Under -icount it arms when QEMU translates code. This makes all code new to QEMU.
+            self.qmp.human("one-insn-per-tb on")
+            armed = self._arms_within(self._timeout)
+            self.qmp.human("one-insn-per-tb off")
+            if not armed:
+                raise MeterError(f"the meter's plugin did not arm in {self._timeout:g} s")
+        self._started = True
+
+    def _arms_within(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
         while self.command("status") != ["armed"]:
             if time.monotonic() > deadline:
-                raise MeterError(f"the meter's plugin did not arm in {self._timeout:g} s")
-            # Arming needs a CPU to wake. A halted one does so only on its way into a pause.
-            with self.paused():
-                pass
+                return False
             time.sleep(POLL_SECONDS)
-        self._started = True
+        return True
 
     @contextmanager
     def stop(self) -> Iterator[list[Block]]:

@@ -1,7 +1,8 @@
 """Who owns a page of code, read from the memory of a paused x86-64 Xen.
 
 This is the only module that knows Xen's memory layout. The constants follow
-asm/config.h and asm/mm.h without CONFIG_BIGMEM; CONFIG_DEBUG changes none.
+asm/config.h and asm/mm.h without CONFIG_BIGMEM; CONFIG_DEBUG and NR_CPUS change
+none. On x86 Xen does not compress frame numbers, so they index the frame table.
 """
 
 import struct
@@ -61,9 +62,6 @@ class RunningXen:
         self._text = range(self._physical("_stext"), self._physical("_etext"))
         self._stubs = range(image.symbols.address("_end"), XEN_VIRT_END)
         self._root_table = self._physical("idle_pg_table")
-        self._pdx_bottom = _word(memory, self._physical("pfn_pdx_bottom_mask"))
-        self._pdx_top = _word(memory, self._physical("pfn_top_mask"))
-        self._pdx_shift = _word(memory, self._physical("pfn_pdx_hole_shift"), 4)
         self._domains: dict[int, int | None] = {}
         if self._translate(FRAMETABLE_VIRT_START) is None:
             raise MeterError(
@@ -84,8 +82,7 @@ class RunningXen:
         return "xen" if virtual in self._stubs else "unknown"
 
     def _domain_of(self, frame: int) -> int | None:
-        index = frame & self._pdx_bottom | (frame & self._pdx_top) >> self._pdx_shift
-        page = self._translate(FRAMETABLE_VIRT_START + index * PAGE_INFO.size)
+        page = self._translate(FRAMETABLE_VIRT_START + frame * PAGE_INFO.size)
         if page is None:
             return None
         flags, owner = PAGE_INFO.unpack(self._memory.read(page, PAGE_INFO.size))

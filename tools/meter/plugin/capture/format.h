@@ -83,7 +83,7 @@ enum transfer_kind {
 
 struct capture_transfer {
     uint64_t physical;          /* as the NIC gives it */
-    uint64_t address;           /* as lines are numbered: see struct region */
+    uint64_t address;           /* as lines are numbered, which may differ */
     uint32_t bytes, kind;
 };
 

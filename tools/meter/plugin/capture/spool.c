@@ -4,8 +4,6 @@
 #include <string.h>
 #include <time.h>
 
-#include "../cache.h"
-#include "../engine/ram.h"
 #include "format.h"
 #include "spool.h"
 
@@ -95,10 +93,8 @@ void spool_mark(void)
 
 static void put_transfer(struct piece piece, enum transfer_kind kind)
 {
-    uint64_t within = piece.physical % (1u << CACHE_LINE_SHIFT);
     struct capture_transfer transfer = {
-        piece.physical, ram_line(piece.physical) << CACHE_LINE_SHIFT | within,
-        piece.bytes, kind
+        piece.physical, piece.physical, piece.bytes, kind
     };
 
     put(&transfer, sizeof(transfer));

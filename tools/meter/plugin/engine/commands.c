@@ -18,8 +18,8 @@ const char *engine_command(const char *command, FILE *out)
                          &n[0], &n[1], &n[2], &n[3], &n[4]) - 1;
 
 #define IS(name, count) (!strcmp(verb, name) && numbers == (count))
-    if (IS("ram", 4)) {
-        return ram_add((struct region){ n[0], n[1], (const void *)n[2], n[3] });
+    if (IS("ram", 3)) {
+        return ram_add((struct region){ n[0], n[1], (const void *)n[2] });
     } else if (IS("ring", 5)) {
         return engine_add_ring((struct ring){ n[0], n[1], n[2], n[3], n[4], NULL });
     } else if (IS("mac", 2)) {

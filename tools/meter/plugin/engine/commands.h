@@ -4,7 +4,7 @@
  * Numbers are hexadecimal, and the machine must be paused.
  *
  *   forget                            all that the next four have said
- *   ram PHYSICAL SIZE HOST ADDRESS    a struct region
+ *   ram PHYSICAL SIZE HOST            a struct region
  *   ring DESCRIPTORS USED SIZE HEADER_BYTES MERGEABLE
  *   mac MAC DOMID
  *   map PHYSICAL SIZE                 where Xen's core map is

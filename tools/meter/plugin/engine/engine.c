@@ -10,13 +10,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "../cache.h"
 #include "../capture/filter.h"
 #include "../capture/format.h"
 #include "../reserve.h"
 #include "engine.h"
 #include "macs.h"
 #include "policy.h"
-#include "ram.h"
 #include "timeline.h"
 
 #define MAX_QUEUES 64
@@ -63,10 +63,11 @@ static void mark(uint64_t line, bool value)
 
 static void write_piece(struct piece piece, const int *targets, bool is_packet)
 {
-    uint64_t last = ram_line(piece.physical + piece.bytes - 1);
+    uint64_t first = piece.physical >> CACHE_LINE_SHIFT;
+    uint64_t last = (piece.physical + piece.bytes - 1) >> CACHE_LINE_SHIFT;
     struct outcome outcome;
 
-    for (uint64_t line = ram_line(piece.physical); line <= last; line++) {
+    for (uint64_t line = first; line <= last; line++) {
         hierarchy_dma(caches, line, targets, &outcome);
         mark(line, is_packet);
         if (spool_is_open) {
@@ -225,7 +226,7 @@ const char *engine_add_ring(struct ring ring)
     }
     /* The core stays as it was, for a ring that is only being named again. */
     queues[nr_queues].ring = ring;
-    queues[nr_queues].index_line = ram_line(ring_index_piece(&ring).physical);
+    queues[nr_queues].index_line = ring_index_piece(&ring).physical >> CACHE_LINE_SHIFT;
     queues[nr_queues++].seen = ring_index(&ring);
     return NULL;
 }

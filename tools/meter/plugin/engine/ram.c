@@ -2,7 +2,6 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
-#include "../cache.h"
 #include "ram.h"
 
 #define MAX_REGIONS 32
@@ -28,28 +27,14 @@ void ram_forget(void)
     nr_regions = 0;
 }
 
-static const struct region *region_of(uint64_t physical, uint64_t size)
+const void *ram_at(uint64_t physical, uint64_t size)
 {
     for (const struct region *r = regions; r < regions + nr_regions; r++) {
         uint64_t offset = physical - r->physical;
 
         if (offset < r->size && size <= r->size - offset) {
-            return r;
+            return r->host + offset;
         }
     }
     return NULL;
-}
-
-const void *ram_at(uint64_t physical, uint64_t size)
-{
-    const struct region *region = region_of(physical, size);
-
-    return region ? region->host + (physical - region->physical) : NULL;
-}
-
-uint64_t ram_line(uint64_t physical)
-{
-    const struct region *region = region_of(physical, 1);
-
-    return (region->address + physical - region->physical) >> CACHE_LINE_SHIFT;
 }

@@ -11,11 +11,6 @@
 struct region {
     uint64_t physical, size;
     const uint8_t *host;
-    /*
-     * What the plugin API calls its physical address.  That counts from the
-     * start of the RAM, so it differs above the hole below 4 GiB.
-     */
-    uint64_t address;
 };
 
 /* Returns NULL, or what is wrong. */
@@ -24,8 +19,5 @@ void ram_forget(void);
 
 /* NULL unless all of those bytes are in one region. */
 const void *ram_at(uint64_t physical, uint64_t size);
-
-/* The cache line of a byte that is in RAM. */
-uint64_t ram_line(uint64_t physical);
 
 #endif
