@@ -1,5 +1,6 @@
 """Runs a bare-metal program in a real QEMU, with the plugin."""
 
+import re
 import subprocess
 import time
 from collections import defaultdict
@@ -15,6 +16,7 @@ from xenio_meter.probe import Probe
 from xenio_meter.symbols import SymbolTable
 
 RUNTIME = Path(__file__).parent / "runtime.s"
+ROM, HLT = 0xFFFF0000, 0xF4
 MACHINE = "-nodefaults -display none -machine q35 -m 64 -S".split()
 THREADS = ("-accel", "tcg,thread=multi")
 ICOUNT = ("-accel", "tcg,thread=single", "-icount", "shift=1")
@@ -46,10 +48,18 @@ class Board:
 
     def wait(self, finishes: int = 1) -> None:
         deadline = time.monotonic() + 30
-        while (self.directory / "finished").stat().st_size < finishes:
+        while (self.directory / "finished").stat().st_size < finishes or self._about_to_halt():
             assert self.process.poll() is None, "QEMU ended"
             assert time.monotonic() < deadline, "the program did not finish"
             time.sleep(0.005)
+
+    def _about_to_halt(self) -> bool:
+        """QEMU ends a block at `out`, so a pause may come between a finish's two instructions."""
+        with self.probe.paused():
+            registers = self.probe.qmp.human("info registers -a")
+        rom = (self.directory / "bios").read_bytes()
+        running = [int(eip, 16) for eip in re.findall(r"EIP=(\w+) .* HLT=0", registers)]
+        return any(rom[eip - ROM] == HLT for eip in running if eip >= ROM)
 
     def stop(self) -> dict[str, Counts]:
         parts: dict[str, Counts] = defaultdict(Counts)
@@ -67,7 +77,7 @@ class Board:
 
 def assemble(program: str, directory: Path) -> SymbolTable:
     (directory / "program.s").write_text(program + "\n")
-    link = "ld -m elf_i386 -Ttext=0xffff0000 -e 0 -o bios.elf bios.o"
+    link = f"ld -m elf_i386 -Ttext={ROM:#x} -e 0 -o bios.elf bios.o"
     for command in (
         ["as", "--32", "-o", "bios.o", str(RUNTIME)],
         link.split(),
