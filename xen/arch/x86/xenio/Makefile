@@ -2,7 +2,7 @@
 obj-y += llc.o
 obj-y += llc-decode.o
 obj-y += llc-option.o
-obj-$(CONFIG_PV) += rdtsc.o
-obj-$(CONFIG_PV) += unmap.o
-obj-$(CONFIG_XENOPROF) += prof-source.o
-obj-$(CONFIG_XENOPROF) += prof-timer.o
+obj-y += prof-source.o
+obj-y += prof-timer.o
+obj-y += rdtsc.o
+obj-y += unmap.o

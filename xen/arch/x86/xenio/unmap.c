@@ -19,6 +19,7 @@
  */
 
 #include <xen/param.h>
+#include <xen/percpu.h>
 #include <xen/sched.h>
 #include <xen/xenio/shortcuts.h>
 #include <xen/xenio/verdict.h>
@@ -31,6 +32,9 @@ static bool __read_mostly opt_skip_flush = XENIO_BUILT_SKIP_FLUSH;
 #if XENIO_BUILT_SKIP_FLUSH /* Otherwise params.c answers to the name. */
 boolean_runtime_param("skip-flush", opt_skip_flush);
 #endif
+
+/* In this CPU's batch. An unmap clears one PTE at most, and is not preempted. */
+static DEFINE_PER_CPU(unsigned int, cleared_unused);
 
 static bool believed(const struct domain *d)
 {
@@ -58,6 +62,28 @@ bool xenio_grant_clear_unused(l1_pgentry_t *where, l1_pgentry_t pte,
 {
     intpte_t unused = l1e_get_intpte(pte) & ~(intpte_t)_PAGE_ACCESSED;
 
-    return watched(grant_flags) &&
-           cmpxchg(&l1e_get_intpte(*where), unused, 0) == unused;
+    if ( !watched(grant_flags) ||
+         cmpxchg(&l1e_get_intpte(*where), unused, 0) != unused )
+        return false;
+
+    this_cpu(cleared_unused)++;
+
+    return true;
+}
+
+void xenio_unmaps_begin(void)
+{
+    this_cpu(cleared_unused) = 0;
+}
+
+bool xenio_unmaps_unused(unsigned int count)
+{
+    ASSERT(count && this_cpu(cleared_unused) <= count);
+
+    if ( this_cpu(cleared_unused) != count )
+        return false;
+
+    xenio_count_shortcut(flushes_skipped);
+
+    return true;
 }

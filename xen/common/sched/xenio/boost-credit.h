@@ -13,6 +13,8 @@
  * Neither happens to an I/O unit here. One in debt loses its boost as usual.
  */
 
+#ifdef CONFIG_XENIO
+
 #include "xenio.h"
 
 /* It outlasts ticks and accountings until the unit has run for half a tick. */
@@ -36,6 +38,16 @@ static bool csched_keeps_boost(const struct csched_private *prv,
         xenio_count(XENIO_COUNT_boosts_kept, 1);
 
     return true;
+}
+
+/* The same for a tick, which has yet to charge the running unit. */
+static bool csched_tick_spares(const struct csched_private *prv,
+                               const struct csched_unit *svc)
+{
+    s_time_t owed = (NOW() - svc->start_time) * CSCHED_CREDITS_PER_MSEC /
+                    MILLISECS(1);
+
+    return atomic_read(&svc->credit) > owed && csched_keeps_boost(prv, svc);
 }
 
 /*
@@ -90,3 +102,31 @@ void csched_keep_solvent(const struct vcpu *v)
         xenio_count(XENIO_COUNT_activations, 1);
     }
 }
+
+/*
+ * No CPU steals a unit that has yielded, as it may be spinning. One that was
+ * made to give up its turn has work to do. Needs the unit's scheduler lock.
+ */
+void csched_end_yield(const struct sched_unit *unit)
+{
+    clear_bit(CSCHED_FLAG_UNIT_YIELD, &CSCHED_UNIT(unit)->flags);
+}
+
+#else /* !CONFIG_XENIO */
+
+static inline bool csched_keeps_boost(const struct csched_private *prv,
+                                      const struct csched_unit *svc)
+{
+    return false;
+}
+
+static inline bool csched_tick_spares(const struct csched_private *prv,
+                                      const struct csched_unit *svc)
+{
+    return false;
+}
+
+static inline void csched_serve_boosted(struct csched_pcpu *spc,
+                                        unsigned int cpu) {}
+
+#endif /* CONFIG_XENIO */

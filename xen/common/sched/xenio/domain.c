@@ -32,6 +32,10 @@ int xenio_init_domain(struct domain *d)
                    smp_processor_id());
     }
 
+    if ( is_hardware_domain(d) && !is_pv_domain(d) )
+        printk("xenio: %pd is not PV, so skip-flush, steering and xenoprof are "
+               "off\n", d);
+
     d->xenio = xd;
     xenio_apply_boot_choices(d);
     xenio_map_add(d);
@@ -95,10 +99,15 @@ bool xenio_enabled(const struct domain *d, enum xenio_feature feature)
     return choice == XENIO_CHOICE_on;
 }
 
-static void narrow(cpumask_t *cpus, const cpumask_t *preference)
+static bool any_on_nodes(const cpumask_t *cpus, const nodemask_t *nodes)
 {
-    if ( cpumask_intersects(cpus, preference) )
-        cpumask_and(cpus, cpus, preference);
+    unsigned int node;
+
+    for_each_node_mask ( node, *nodes )
+        if ( cpumask_intersects(cpus, &node_to_cpumask(node)) )
+            return true;
+
+    return false;
 }
 
 /*
@@ -112,20 +121,18 @@ void xenio_preferred_cpus(const struct vcpu *v, cpumask_t *cpus)
     const struct xenio_domain *xd = d->xenio;
     const nodemask_t *nodes = xd->nodes_saved && d->auto_node_affinity
                               ? &xd->memory_nodes : &d->node_affinity;
-    cpumask_t near_memory;
+    const cpumask_t *soft = v->sched_unit->cpu_soft_affinity;
     unsigned int node;
 
     cpumask_and(cpus, v->sched_unit->cpu_hard_affinity,
                 cpupool_domain_master_cpumask(d));
-    narrow(cpus, v->sched_unit->cpu_soft_affinity);
+    if ( cpumask_intersects(cpus, soft) )
+        cpumask_and(cpus, cpus, soft);
 
-    if ( num_online_nodes() > 1 )
-    {
-        cpumask_clear(&near_memory);
-        for_each_node_mask ( node, *nodes )
-            cpumask_or(&near_memory, &near_memory, &node_to_cpumask(node));
-        narrow(cpus, &near_memory);
-    }
+    if ( num_online_nodes() > 1 && any_on_nodes(cpus, nodes) )
+        for_each_online_node ( node )
+            if ( !nodemask_test(node, nodes) )
+                cpumask_andnot(cpus, cpus, &node_to_cpumask(node));
 }
 
 /* Without a lock, so either time may be out by the vCPU's latest stint. */

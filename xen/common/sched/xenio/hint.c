@@ -25,6 +25,9 @@ static DEFINE_PERCPU_RWLOCK_GLOBAL(gate_readers);
 static DEFINE_PERCPU_RWLOCK_RESOURCE(gate, gate_readers);
 static unsigned int holds; /* under the gate's write lock */
 
+/* For use inside the gate, which no CPU enters twice. */
+static DEFINE_PER_CPU(cpumask_t, hint_scratch);
+
 bool xenio_enter(void)
 {
     percpu_read_lock(gate_readers, &gate);
@@ -138,12 +141,12 @@ static void unlock_and_move(struct sched_unit *unit, spinlock_t *lock,
                             bool move)
 {
     if ( move )
-        sched_unit_migrate_start(unit);
+        xenio_migrate_start(unit);
 
     unit_schedule_unlock_irq(lock, unit);
 
     if ( move )
-        sched_unit_migrate_finish(unit);
+        xenio_migrate_finish(unit);
 }
 
 static bool go_home(struct vcpu *v, spinlock_t *lock)
@@ -171,23 +174,23 @@ bool xenio_confine(struct vcpu *v, unsigned int llc)
     struct sched_unit *unit = v->sched_unit;
     struct xenio_vcpu *xv = xenio_vcpu(v);
     spinlock_t *lock = unit_schedule_lock_irq(unit);
-    cpumask_t cpus;
+    cpumask_t *cpus = &this_cpu(hint_scratch);
 
-    xenio_preferred_cpus(v, &cpus);
-    cpumask_and(&cpus, &cpus, xenio_llc_cpus(llc));
+    xenio_preferred_cpus(v, cpus);
+    cpumask_and(cpus, cpus, xenio_llc_cpus(llc));
 
-    if ( cpumask_empty(&cpus) )
+    if ( cpumask_empty(cpus) )
         drop_hint(unit, xv);
-    else if ( xv->home != llc || !cpumask_equal(&cpus, &xv->home_cpus) )
+    else if ( xv->home != llc || !cpumask_equal(cpus, &xv->home_cpus) )
     {
         xv->home = llc;
         xv->away = false;
-        cpumask_copy(&xv->home_cpus, &cpus);
+        cpumask_copy(&xv->home_cpus, cpus);
         xenio_map_flag(xv, XENIO_ROW_HOMED, true);
 
         return go_home(v, lock);
     }
-    else if ( xv->away && !xv->pushed && xenio_has_idle_cpu(llc, &cpus) )
+    else if ( xv->away && !xv->pushed && xenio_has_idle_cpu(llc, cpus) )
         return go_home(v, lock);
 
     unit_schedule_unlock_irq(lock, unit);
@@ -204,12 +207,12 @@ bool xenio_push(struct vcpu *v, unsigned int cpu)
     struct sched_unit *unit = v->sched_unit;
     struct xenio_vcpu *xv = xenio_vcpu(v);
     spinlock_t *lock = unit_schedule_lock_irq(unit);
-    cpumask_t cpus;
+    cpumask_t *cpus = &this_cpu(hint_scratch);
     bool move;
 
-    xenio_preferred_cpus(v, &cpus);
+    xenio_preferred_cpus(v, cpus);
     move = vcpu_runnable(v) && cpu != v->processor &&
-           cpumask_test_cpu(cpu, &cpus);
+           cpumask_test_cpu(cpu, cpus);
     if ( move )
     {
         TRACE_TIME(TRC_XENIO_PUSH, v->domain->domain_id, v->vcpu_id,
@@ -236,15 +239,15 @@ int xenio_wake_on(struct vcpu *v, unsigned int cpu)
     struct sched_unit *unit = v->sched_unit;
     struct xenio_vcpu *xv = xenio_vcpu(v);
     spinlock_t *lock = unit_schedule_lock_irq(unit);
-    cpumask_t cpus;
+    cpumask_t *cpus = &this_cpu(hint_scratch);
     bool move;
     int rc = 0;
 
-    xenio_preferred_cpus(v, &cpus);
+    xenio_preferred_cpus(v, cpus);
     if ( xv->home != XENIO_NO_LLC )
-        cpumask_and(&cpus, &cpus, &xv->home_cpus);
+        cpumask_and(cpus, cpus, &xv->home_cpus);
 
-    if ( !cpumask_test_cpu(cpu, &cpus) )
+    if ( !cpumask_test_cpu(cpu, cpus) )
         rc = -EACCES;
     else if ( vcpu_runnable(v) || unit->is_running || xv->away ||
               (v->pause_flags & VPF_migrating) )

@@ -75,7 +75,7 @@ static int check_heeded(const char *name)
     if ( booting() )
         return 0;
 
-    for ( id = 0; (c = cpupool_get_next_by_id(id)) != NULL; )
+    for ( id = 0; (c = xenio_get_next_pool(id)) != NULL; )
     {
         obstacle = xenio_pool_obstacle(c);
         id = c->cpupool_id + 1;

@@ -55,12 +55,11 @@ static void cf_check refused(const struct xenio_link *link)
 /* An LLC is only as large as the part of it that the plan's vCPUs may use. */
 static void count_cores(void)
 {
+    static cpumask_t cpus;
     unsigned int llc, cpu;
 
     for ( llc = 0; llc < plan.nr_llcs; llc++ )
     {
-        cpumask_t cpus;
-
         cpumask_and(&cpus, &usable, xenio_llc_cpus(llc));
         for ( plan.cores[llc] = 0; (cpu = cpumask_first(&cpus)) < nr_cpu_ids;
               plan.cores[llc]++ )
@@ -104,9 +103,9 @@ static void sample_idle_time(s_time_t now)
 
 static uint64_t allowed_llcs(const struct vcpu *v)
 {
+    static cpumask_t cpus;
     uint64_t allowed = 0;
     unsigned int llc;
-    cpumask_t cpus;
 
     xenio_preferred_cpus(v, &cpus);
     cpumask_or(&usable, &usable, &cpus);

@@ -64,8 +64,12 @@ static bool may_be_frontend(const struct domain *rd)
     return rd->xenio && rd->xenio->nr_vcpus && !is_hardware_domain(rd);
 }
 
-void xenio_evtchn_bound(struct domain *ld, const struct domain *rd)
+void xenio_evtchn_bound(struct domain *ld, struct evtchn *lchn,
+                        const struct domain *rd, struct evtchn *rchn)
 {
+    lchn->u.interdomain.backend = true;
+    rchn->u.interdomain.backend = false;
+
     if ( ld != rd && ld->xenio && may_be_frontend(rd) )
         ld->xenio->backend = true;
 }

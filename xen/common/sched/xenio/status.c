@@ -150,7 +150,7 @@ static void cf_check show_pools(struct text *text)
     unsigned int id;
 
     put(text, "pool\tscheduler\tactive\treason\n");
-    for ( id = 0; (c = cpupool_get_next_by_id(id)) != NULL; )
+    for ( id = 0; (c = xenio_get_next_pool(id)) != NULL; )
     {
         const char *obstacle = xenio_pool_obstacle(c);
 
@@ -181,12 +181,10 @@ static void cf_check show_counters(struct text *text)
 
     PUT_SUM(text, "", xenio_shortcuts, flushes_skipped);
     PUT_SUM(text, "", xenio_shortcuts, fast_rdtscs);
-#ifdef CONFIG_XENOPROF
     PUT_SUM(text, "prof_", xenio_prof_cpus, due);
     PUT_SUM(text, "prof_", xenio_prof_cpus, idle);
     PUT_SUM(text, "prof_", xenio_prof_cpus, others);
     PUT_SUM(text, "prof_", xenio_prof_cpus, abandoned);
-#endif
 }
 
 static void cf_check show_domains(struct text *text)

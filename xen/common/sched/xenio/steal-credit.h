@@ -10,6 +10,8 @@
  * cap it would only divide the same income further, and is left alone.
  */
 
+#ifdef CONFIG_XENIO
+
 #include "xenio.h"
 
 static int cf_check csched_balance(const struct vcpu *v)
@@ -88,3 +90,9 @@ static void csched_lend_credit(struct csched_private *prv)
             csched_lend_domain(prv, sdom);
     }
 }
+
+#else /* !CONFIG_XENIO */
+
+static inline void csched_lend_credit(struct csched_private *prv) {}
+
+#endif /* CONFIG_XENIO */

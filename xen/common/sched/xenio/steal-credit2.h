@@ -8,6 +8,8 @@
  * is a budget of time that no weight affects.
  */
 
+#ifdef CONFIG_XENIO
+
 #include "xenio.h"
 
 static int cf_check csched2_base_weight(const struct vcpu *v)
@@ -56,3 +58,5 @@ void csched2_lend_weight(const struct domain *d)
 
     xenio_book_loans(d, XENIO_COUNT_weight_lent);
 }
+
+#endif /* CONFIG_XENIO */

@@ -29,6 +29,15 @@ static struct {
     cpumask_t cpus;
 } __cacheline_aligned busy[XENIO_MAX_LLCS];
 
+/*
+ * For use inside the gate, which no CPU enters twice. `idle` and `near` are
+ * relieve()'s, and `cpus` is for any one function that it calls.
+ */
+struct scratch {
+    cpumask_t idle, near, cpus;
+};
+static DEFINE_PER_CPU(struct scratch, wait_scratch);
+
 static s_time_t bound(void)
 {
     return MICROSECS(ACCESS_ONCE(xenio_params.wait_us));
@@ -66,7 +75,14 @@ void xenio_runstate_change(struct vcpu *v, int new_state, s_time_t now)
     if ( new_state == RUNSTATE_running )
         xenio_map_runs(xv);
     else if ( v->runstate.state == RUNSTATE_running )
+    {
         xenio_map_stops(xv);
+        if ( IS_ENABLED(CONFIG_SCHED_CREDIT) && unlikely(xv->gave_turn) )
+        {
+            xv->gave_turn = false;
+            csched_end_yield(v->sched_unit);
+        }
+    }
 
     if ( v->runstate.state == RUNSTATE_blocked )
         ACCESS_ONCE(xv->ran_before_waking) = v->runstate.time[RUNSTATE_running];
@@ -109,19 +125,19 @@ static bool send_to_idle(struct vcpu *v, const cpumask_t *idle, bool anywhere)
 {
     unsigned int llc = ACCESS_ONCE(xenio_vcpu(v)->home);
     unsigned int cpu, from = ACCESS_ONCE(v->processor);
-    cpumask_t cpus;
+    cpumask_t *cpus = &this_cpu(wait_scratch).cpus;
 
     if ( !xenio_enabled(v->domain, XENIO_cosched) )
         return false;
 
-    xenio_preferred_cpus(v, &cpus);
-    cpumask_and(&cpus, &cpus, idle);
+    xenio_preferred_cpus(v, cpus);
+    cpumask_and(cpus, cpus, idle);
     if ( !anywhere )
-        cpumask_and(&cpus, &cpus,
+        cpumask_and(cpus, cpus,
                     xenio_llc_cpus(llc != XENIO_NO_LLC ? llc
                                                        : xenio_cpu_llc(from)));
 
-    cpu = best_of(&cpus, idle, from);
+    cpu = best_of(cpus, idle, from);
 
     return cpu < nr_cpu_ids && xenio_push(v, cpu);
 }
@@ -145,11 +161,11 @@ static bool make_room(const cpumask_t *cpus, const cpumask_t *idle, bool homed)
 
 static bool could_spill(const struct vcpu *v, const cpumask_t *idle)
 {
-    cpumask_t cpus;
+    cpumask_t *cpus = &this_cpu(wait_scratch).cpus;
 
-    xenio_preferred_cpus(v, &cpus);
+    xenio_preferred_cpus(v, cpus);
 
-    return cpumask_intersects(&cpus, idle);
+    return cpumask_intersects(cpus, idle);
 }
 
 /*
@@ -170,10 +186,14 @@ static bool take_turn(const struct vcpu *v, unsigned int cpu,
 
     if ( yield )
     {
+        const struct scheduler *ops = get_sched_res(cpu)->scheduler;
+
         xenio_count(XENIO_COUNT_turns, 1);
         TRACE_TIME(TRC_XENIO_TURN, unit->domain->domain_id, unit->unit_id, cpu,
                    0);
-        sched_yield(get_sched_res(cpu)->scheduler, unit);
+        xenio_vcpu(unit->vcpu_list)->gave_turn =
+            ops->sched_id == XEN_SCHEDULER_CREDIT;
+        sched_yield(ops, unit);
         cpu_raise_softirq(cpu, SCHEDULE_SOFTIRQ);
     }
 
@@ -186,12 +206,12 @@ static bool take_turn(const struct vcpu *v, unsigned int cpu,
 static bool may_use_whole_llc(const struct vcpu *v)
 {
     const cpumask_t *llc = xenio_llc_cpus(xenio_cpu_llc(v->processor));
-    cpumask_t cpus, whole;
+    cpumask_t *barred = &this_cpu(wait_scratch).cpus;
 
-    xenio_preferred_cpus(v, &cpus);
-    cpumask_and(&whole, llc, &cpu_online_map);
+    xenio_preferred_cpus(v, barred);
+    cpumask_andnot(barred, llc, barred);
 
-    return cpumask_subset(&whole, &cpus);
+    return !cpumask_intersects(barred, &cpu_online_map);
 }
 
 enum plight {
@@ -207,22 +227,23 @@ static bool relieve(struct vcpu *v, enum plight plight)
     const cpumask_t *pool = cpupool_domain_master_cpumask(v->domain);
     unsigned int llc, cpu = ACCESS_ONCE(v->processor);
     bool homed = ACCESS_ONCE(v->sched_unit->xenio_hint);
-    cpumask_t idle, near;
+    cpumask_t *idle = &this_cpu(wait_scratch).idle;
+    cpumask_t *near = &this_cpu(wait_scratch).near;
 
     /* Credit2 parks a capped vCPU without changing its runstate. */
     if ( plight == FINE || !vcpu_runnable(v) )
         return false;
 
-    cpumask_copy(&idle, pool);
+    cpumask_copy(idle, pool);
     for ( llc = 0; llc < xenio_nr_llcs(); llc++ )
-        cpumask_andnot(&idle, &idle, &busy[llc].cpus);
+        cpumask_andnot(idle, idle, &busy[llc].cpus);
 
     /* If its own CPU is idle, that CPU is on its way to run it. */
-    if ( cpumask_empty(&idle) || cpumask_test_cpu(cpu, &idle) ||
+    if ( cpumask_empty(idle) || cpumask_test_cpu(cpu, idle) ||
          !cpumask_test_cpu(cpu, pool) )
         return false;
 
-    if ( send_to_idle(v, &idle, false) )
+    if ( send_to_idle(v, idle, false) )
     {
         xenio_count(XENIO_COUNT_pushes, 1);
         return false;
@@ -230,38 +251,38 @@ static bool relieve(struct vcpu *v, enum plight plight)
 
     if ( plight == DISPLACED )
     {
-        if ( send_to_idle(v, &idle, true) )
+        if ( send_to_idle(v, idle, true) )
             xenio_count(XENIO_COUNT_trades, 1);
         return false;
     }
 
-    xenio_preferred_cpus(v, &near);
-    cpumask_and(&near, &near, xenio_llc_cpus(xenio_cpu_llc(cpu)));
+    xenio_preferred_cpus(v, near);
+    cpumask_and(near, near, xenio_llc_cpus(xenio_cpu_llc(cpu)));
 
-    if ( homed && make_room(&near, &idle, false) )
+    if ( homed && make_room(near, idle, false) )
     {
         xenio_count(XENIO_COUNT_trades, 1);
         return true;
     }
 
     if ( homed && plight == OVERDUE && may_use_whole_llc(v) &&
-         take_turn(v, cpu, &idle) )
+         take_turn(v, cpu, idle) )
         return true;
 
-    if ( send_to_idle(v, &idle, true) )
+    if ( send_to_idle(v, idle, true) )
     {
         xenio_count(homed ? XENIO_COUNT_spills : XENIO_COUNT_pushes, 1);
         return false;
     }
 
-    if ( make_room(&near, &idle, true) )
+    if ( make_room(near, idle, true) )
     {
         xenio_count(XENIO_COUNT_spills, 1);
         return true;
     }
 
     /* Whether to leave its soft affinity is for the scheduler to say. */
-    if ( homed && cpumask_intersects(v->sched_unit->cpu_hard_affinity, &idle) )
+    if ( homed && cpumask_intersects(v->sched_unit->cpu_hard_affinity, idle) )
     {
         xenio_count(XENIO_COUNT_spills, 1);
         xenio_let_out(v);

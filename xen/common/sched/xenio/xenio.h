@@ -14,6 +14,7 @@
  *  - The gate, a per-CPU rwlock in hint.c, keeps units and cpupool masks in
  *    place. Whoever touches a unit from a timer, or sets a hint, does so
  *    between xenio_enter() and xenio_leave(). It nests inside cpupool_lock.
+ *    No CPU enters it twice, so per-CPU masks stand in for ones on the stack.
  *  - A unit's scheduler lock guards its hint and the fields marked below.
  * Signals take no lock. Only one planner runs at a time, and it alone writes
  * the policy's data; others may read a word of it, for display.
@@ -68,6 +69,7 @@ struct xenio_vcpu {
     bool preempted;             /* ... and it has lost its CPU since */
     s_time_t queued;            /* its time spent runnable, when that was */
     unsigned int turns;         /* checks in this spell of queueing */
+    bool gave_turn;             /* credit takes it to have yielded */
     s_time_t ran_before_waking; /* its time spent running, when it last woke */
     union xenio_map_row *row;   /* in the core map, or else the shadow */
     union xenio_map_row shadow; /* Xen's own copy of the row's state */
@@ -141,6 +143,11 @@ static inline struct xenio_vcpu *xenio_vcpu(const struct vcpu *v)
     return &v->domain->xenio->vcpu[v->vcpu_id];
 }
 
+/* export-core.h and export-cpupool.h */
+void xenio_migrate_start(struct sched_unit *unit);
+void xenio_migrate_finish(struct sched_unit *unit);
+struct cpupool *xenio_get_next_pool(unsigned int id);
+
 /* params.c */
 extern struct xenio_params {
     bool enabled[XENIO_NR_FEATURES];
@@ -199,6 +206,7 @@ void csched2_lend_weight(const struct domain *d);
 
 /* boost-credit.h */
 void csched_keep_solvent(const struct vcpu *v);
+void csched_end_yield(const struct sched_unit *unit);
 
 /* status.c */
 enum xenio_counter {

@@ -5,13 +5,14 @@
 #define __XEN_XENIO_PROF_H__
 
 #include <xen/cache.h>
+#include <xen/irq.h>
 #include <xen/smp.h>
 #include <xen/time.h>
 #include <xen/types.h>
 
 struct cpu_user_regs;
 
-#ifdef CONFIG_XENOPROF
+#ifdef CONFIG_XENIO
 
 /* Each CPU writes its own. They outlive it, so that the sums never fall. */
 extern struct xenio_prof_cpu {
@@ -35,10 +36,10 @@ extern s_time_t xenio_prof_period;
 
 void xenio_prof_tick(const struct cpu_user_regs *regs);
 
-static inline void xenio_prof_apic_timer(const struct cpu_user_regs *regs)
+static inline void xenio_prof_apic_timer(void)
 {
     if ( unlikely(ACCESS_ONCE(xenio_prof_period)) )
-        xenio_prof_tick(regs);
+        xenio_prof_tick(get_irq_regs());
 }
 
 /* Takes a sample, if the NMI was sent for one. */
@@ -56,16 +57,16 @@ int xenio_prof_start(void);
 void xenio_prof_stop(void);
 void xenio_prof_release(void);
 
-#else
+#else /* !CONFIG_XENIO */
 
 static inline void xenio_prof_idling(unsigned int cpu, bool idling) {}
-static inline void xenio_prof_apic_timer(const struct cpu_user_regs *regs) {}
+static inline void xenio_prof_apic_timer(void) {}
 
 static inline bool xenio_prof_nmi(const struct cpu_user_regs *regs)
 {
     return false;
 }
 
-#endif /* CONFIG_XENOPROF */
+#endif /* CONFIG_XENIO */
 
 #endif /* __XEN_XENIO_PROF_H__ */

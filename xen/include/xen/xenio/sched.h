@@ -4,21 +4,26 @@
 #ifndef __XEN_XENIO_SCHED_H__
 #define __XEN_XENIO_SCHED_H__
 
-#include <xen/time.h>
-#include <xen/types.h>
+#include <xen/errno.h>
+#include <xen/sched.h>
 
-#include <public/xen.h>
+#include <public/xenio-map.h>
 
-struct domain;
-struct sched_unit;
-struct vcpu;
+#ifdef CONFIG_XENIO
 
 int xenio_init_domain(struct domain *d);
 void xenio_domain_dying(struct domain *d);
 void xenio_destroy_domain(struct domain *d);
 
-/* ld has bound to a port that rd offered it, as backends do. */
-void xenio_evtchn_bound(struct domain *ld, const struct domain *rd);
+/* ld is binding to a port that rd offered, as backends do. Both are locked. */
+void xenio_evtchn_bound(struct domain *ld, struct evtchn *lchn,
+                        const struct domain *rd, struct evtchn *rchn);
+
+static inline bool xenio_evtchn_is_backend(const struct evtchn *chn)
+{
+    return chn->u.interdomain.backend;
+}
+
 /* ld has sent an event on such a port, or an IPI, to a vCPU of rd. */
 void xenio_evtchn_sent(const struct domain *ld, const struct domain *rd,
                        unsigned int vcpu_id);
@@ -31,6 +36,11 @@ void xenio_map_moved(const struct vcpu *v);
 void xenio_unit_moved(struct sched_unit *unit);
 void xenio_affinity_changed(struct sched_unit *unit);
 bool xenio_unit_stays(const struct sched_unit *unit);
+
+static inline const cpumask_t *xenio_hint(const struct sched_unit *unit)
+{
+    return unit->xenio_hint;
+}
 
 /* The vCPU has changed CPU. Unless this is true, move its interrupts too. */
 bool xenio_irqs_stay(const struct vcpu *v);
@@ -51,5 +61,77 @@ void xenio_release(void);
 int xenio_physdev_op(int cmd, XEN_GUEST_HANDLE_PARAM(void) arg);
 
 void xenio_dump(void);
+
+#else /* !CONFIG_XENIO */
+
+static inline int xenio_init_domain(struct domain *d)
+{
+    return 0;
+}
+
+static inline void xenio_domain_dying(struct domain *d) {}
+static inline void xenio_destroy_domain(struct domain *d) {}
+
+static inline void xenio_evtchn_bound(struct domain *ld, struct evtchn *lchn,
+                                      const struct domain *rd,
+                                      struct evtchn *rchn) {}
+
+static inline bool xenio_evtchn_is_backend(const struct evtchn *chn)
+{
+    return false;
+}
+
+static inline void xenio_evtchn_sent(const struct domain *ld,
+                                     const struct domain *rd,
+                                     unsigned int vcpu_id) {}
+static inline void xenio_grant_used(const struct domain *rd) {}
+
+static inline void xenio_runstate_change(struct vcpu *v, int new_state,
+                                         s_time_t now) {}
+static inline void xenio_map_moved(const struct vcpu *v) {}
+static inline void xenio_unit_moved(struct sched_unit *unit) {}
+static inline void xenio_affinity_changed(struct sched_unit *unit) {}
+
+static inline bool xenio_unit_stays(const struct sched_unit *unit)
+{
+    return false;
+}
+
+static inline const cpumask_t *xenio_hint(const struct sched_unit *unit)
+{
+    return NULL;
+}
+
+static inline bool xenio_irqs_stay(const struct vcpu *v)
+{
+    return false;
+}
+
+static inline bool xenio_irqs_stranded(const struct vcpu *v)
+{
+    return false;
+}
+
+static inline void xenio_context_saved(const struct sched_unit *unit) {}
+static inline void xenio_hold(void) {}
+static inline void xenio_release(void) {}
+
+static inline int xenio_physdev_op(int cmd, XEN_GUEST_HANDLE_PARAM(void) arg)
+{
+    return -ENOSYS;
+}
+
+static inline void xenio_dump(void) {}
+
+#endif /* CONFIG_XENIO */
+
+static inline bool xenio_is_physdev_op(int cmd)
+{
+    return IS_ENABLED(CONFIG_XENIO) && (cmd == PHYSDEVOP_xenio_get_map ||
+                                        cmd == PHYSDEVOP_xenio_wake_hint);
+}
+
+/* What a scheduler reads, in place of the hard affinity, to choose a CPU. */
+#define unit_allowed_cpus(unit) (xenio_hint(unit) ?: (unit)->cpu_hard_affinity)
 
 #endif /* __XEN_XENIO_SCHED_H__ */
