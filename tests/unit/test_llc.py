@@ -230,6 +230,12 @@ def test_the_boot_log_has_one_line(boot: Boot) -> None:
     assert boot(machine(Cpu(), 4)).log == ["xenio: 2 LLCs (cpuid): 0,1:2,3"]
 
 
+def test_the_largest_host(boot: Boot) -> None:
+    cpus = machine(Cpu(caches=(*INNER, cache(3, 16))), 1024, per_socket=256)
+    assert boot(cpus).llcs == blocks(1024, 16)
+    assert boot(cpus, "0-511:512-1023").llcs == blocks(1024, 512)
+
+
 def test_too_many_llcs_are_merged_within_their_socket(boot: Boot) -> None:
     cpus = [Cpu(apicid=2 * n, socket=n % 2) for n in range(80)]
     booted = boot(cpus)

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define NR_CPUS 512
+#define NR_CPUS 1024
 #define MAX_PARAM_SIZE 128
 
 #define __init

@@ -33,7 +33,7 @@ static bool __read_mostly opt_skip_flush = XENIO_BUILT_SKIP_FLUSH;
 boolean_runtime_param("skip-flush", opt_skip_flush);
 #endif
 
-/* In this CPU's batch. An unmap clears one PTE at most, and is not preempted. */
+/* In this CPU's batch, which is not preempted. An unmap clears one at most. */
 static DEFINE_PER_CPU(unsigned int, cleared_unused);
 
 static bool believed(const struct domain *d)
