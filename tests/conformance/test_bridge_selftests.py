@@ -1,7 +1,7 @@
 """Linux's bridge selftests give the same results on our module, in `auto`, as on Debian's.
 
-The scripts come from the source of the kernel under test. Left out are those that need a newer
-iproute2 or mtools, and the long ones about multicast, which the fast path never forwards.
+The scripts come from the source of the kernel under test. docs/conformance.md says which are
+left out.
 """
 
 import warnings

@@ -60,6 +60,9 @@ class TestOneStream:
             # An interrupt moves only when it next fires. Until then its status is 030.
             return set(re.findall(r"PCI-MSI.* status=010 aff:\{([^}]*)\}", dump))
 
+        # Credit2 leaves interrupts behind when it balances its runqueues, so keep dom0 in one.
+        for cpus in reversed(LLC_CPUS):
+            scheduler.pin(host, cpus)
         before = scheduler.counters()
         with host.outside.start(f"ping -q -f {web.address}"):
             scheduler.wait_for("irqs_stayed", before)

@@ -114,7 +114,7 @@ def test_dockers_firewall_and_the_labs_old_xen(host, guest):
         assert "fast" in answers(host, web)
         assert not Report(host).ids & {"br-netfilter", "firewall-drops"}
 
-    # dom0's tools are Debian's newest, while the hypervisor's source is pinned.
+    # dom0's tools are Debian's newest, while XEN_VERSION= may choose another hypervisor.
     debians = host.succeed("dpkg-query -W -f '${source:Version}' xen-utils-4.20")
     if not option("XEN_SRC") and not report.of("unchecked"):
         older = not host.run(f"dpkg --compare-versions {xen.version()} lt {debians}").status

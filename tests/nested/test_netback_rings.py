@@ -208,7 +208,9 @@ class TestReceive:
         held, limit = vif.flood(600, size)
         assert limit <= 512 * 1024 and limit - size < held < limit + size
         neighbour.goes_on()
-        assert " 10 received" in host.outside.succeed(f"ping -q -c 10 -i 0.05 {neighbour.address}")
+        # With no deadline, ping would give the last replies only twice the longest round trip.
+        replies = host.outside.succeed(f"ping -c 10 -i 0.05 -w 8 {neighbour.address}")
+        assert all(f"icmp_seq={number} " in replies for number in range(1, 11))
 
         # Frames expire after ten seconds, so there is no telling how many are left.
         frames = []

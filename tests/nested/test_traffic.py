@@ -94,8 +94,7 @@ def test_a_guest_migrates_live_under_traffic(host, guest, kind):
             migrate = "xl -v migrate -s '' nomad 'xl migrate-receive'"
             host.succeed(f"{migrate} </dev/null &>/tmp/move.log", 900)
         assert nomad.domid() != old
-        # Only a live migration goes round again for the pages that were written meanwhile.
-        assert "Frames iteration 1" in host.succeed("cat /tmp/move.log")
+        assert f"dom {old}, flags 1," in host.succeed("cat /tmp/move.log")  # XCFLAGS_LIVE
         with echoing(nomad):
             exchange(host.outside, nomad)
         assert set(+Backend(host, nomad).counters()) >= FAST_PATHS

@@ -101,7 +101,7 @@ def empty_slots() -> Iterator[Case]:
     yield passes("17 empty slots in the head", [14] + [0] * 17 + [1000])
     yield passes("an empty slot at a page's end", [60, 0, 600], offsets={1: PAGE})
     yield dropped("an empty first slot", "EE", [0, 500])
-    yield dropped("a bad empty slot in the head", ".EE", [60, 0, 600], pages={1: UNKNOWN})
+    yield passes("a bad empty slot in the head", [60, 0, 600], pages={1: UNKNOWN})
     yield passes("a bad empty slot just after the head", [128, 0, 600], pages={1: UNKNOWN})
     yield passes("a bad empty slot in the body", [600, 0, 600], pages={1: UNKNOWN})
     yield passes("a bad empty slot that ends a short packet", [60, 0], pages={1: UNKNOWN})

@@ -72,11 +72,9 @@ def _refused(slots: Sequence[Slot], sizes: Sequence[int], xenio: bool) -> list[b
     refused: list[bool] = []
     for slot, size, end in zip(slots, sizes, ends, strict=True):
         start = end - size
-        # The grant of an empty slot is tried only inside the head.
-        tried = size > 0 or start < head
         # A slot that is partly copied and partly mapped shares in any failure of the head.
         blamed = start < head < end and any(refused)
-        refused.append(blamed or (tried and slot.page in (netif.UNKNOWN, netif.FOREIGN)))
+        refused.append(blamed or (size > 0 and slot.page in (netif.UNKNOWN, netif.FOREIGN)))
     return refused
 
 

@@ -78,7 +78,7 @@ class Host(Machine):
         if options.meter:
             meter = make_meter(options, built, scratch)
             self._cleanup.callback(meter.close)
-            self._meter = HostMeter(meter, self, self.logs.directory, options.icount)
+            self._meter = HostMeter(meter, self, self.logs.directory)
             command += meter.qemu_arguments()
         return command
 

@@ -36,12 +36,11 @@ def make_meter(options: Options, images: Images, sockets: Path) -> Meter:
 
 
 class HostMeter:
-    def __init__(self, meter: Meter, dom0: Machine, logs: Path, icount: bool = False):
+    def __init__(self, meter: Meter, dom0: Machine, logs: Path):
         """`logs` is dom0's /lab/logs."""
         self._kallsyms = logs / "kallsyms"
         self._meter = meter
         self._dom0 = dom0
-        self._icount = icount
         self._symbols = ("", "")
         self._capture: tuple[Path, Path, str] | None = None  # its path, the packer, its note
 
@@ -61,8 +60,6 @@ class HostMeter:
     def start(self) -> None:
         if not self._symbols[0]:
             self._dom0_symbols()  # while the host is still quick
-            if self._icount:  # the plugin then arms only when QEMU meets new code
-                self._dom0.start("sleep 0.1; env true")
         with _as_lab_error():
             self._meter.start(wiring.read(self._dom0) if self._meter.has_full_model else None)
 

@@ -99,9 +99,9 @@ def fill(results: Results, path: Path, choice: Choice, measurer: Measurer) -> No
 def run(choice: Choice, given: Path | None = None) -> None:
     if not choice.runs():
         raise LabError("the chosen rows have none of those workloads and contenders together")
-    path, results = open_results(choice, given, REPORTS)
     with building():
         build_host.prepare(build_host.BENCH_PACKAGES)
+        path, results = open_results(choice, given, REPORTS)
     try:
         fill(results, path, choice, measure.of_boot)
     except KeyboardInterrupt:

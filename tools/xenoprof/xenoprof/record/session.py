@@ -13,7 +13,7 @@ from .buffers import Ring
 
 XENOPROF_OP = 31
 MAX_GUESTS = 24  # the ABI holds 25 passive domains, and the idle domain is one
-MOST_SAMPLES = 1 << 16  # Xen cuts this down to 32 pages a domain
+MOST_SAMPLES = 1 << 16  # Xen cuts this down to 32 pages a domain, or one a vCPU
 BUSY = "another profiler is running"
 
 INIT = struct.Struct("=ii64s")
