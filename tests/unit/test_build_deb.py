@@ -4,17 +4,18 @@ import itertools
 
 import pytest
 
-from xenio_build import deb, xen
+from xenio_build import apt, deb, xen
 from xenio_build.steps import BuildError
 
-OLD, NEW = "4.17.5+72-g01140da4e8-1", "4.17.7+13-g2445b30a44-0+deb12u1"
+OLD, NEW = "4.20.2+7-g1badcf5035-1", "4.20.5+48-g22126b6311-0+deb13u1"
 
 
 @pytest.mark.parametrize("listed", [[OLD, NEW], [NEW, OLD]])
-def test_an_old_xen_is_refused_with_the_version_to_use(listed):
+def test_an_old_xen_is_refused_with_the_way_to_the_newest(listed):
     with pytest.raises(BuildError) as refusal:
         deb.refuse_old_xen(OLD, listed, allowed=False)
-    assert f"make deb XEN_VERSION={NEW}\n" in str(refusal.value)
+    assert f"Debian's {NEW}" in str(refusal.value)
+    assert "Leave out XEN_VERSION=" in str(refusal.value)
 
 
 def test_the_lab_may_have_it_and_is_warned(capsys):
@@ -22,7 +23,7 @@ def test_the_lab_may_have_it_and_is_warned(capsys):
     assert "may lack security fixes" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("version", [NEW, "4.17.10-1"])
+@pytest.mark.parametrize("version", [NEW, "4.20.10-1"])
 def test_a_current_xen_passes_in_silence(version, capsys):
     deb.refuse_old_xen(version, [OLD, NEW], allowed=False)
     assert capsys.readouterr().err == ""
@@ -40,18 +41,18 @@ def test_the_override_must_be_0_or_1(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("extra", "release"), [(".5", "4.17.5"), (".6-pre", "4.17.5"), ("-unstable", "4.17.0")]
+    ("extra", "release"), [(".5", "4.20.5"), (".6-pre", "4.20.5"), ("-unstable", "4.20.0")]
 )
 def test_a_trees_version_is_the_last_release_that_it_holds(extra, release):
     makefile = (
-        "export XEN_VERSION       = 4\nexport XEN_SUBVERSION    = 17\n"
+        "export XEN_VERSION       = 4\nexport XEN_SUBVERSION    = 20\n"
         f"export XEN_EXTRAVERSION ?= {extra}$(XEN_VENDORVERSION)\n"
     )
     assert xen.last_release(makefile) == release
 
 
 def test_a_rebuild_on_anything_newer_is_an_upgrade():
-    xens = [OLD, f"{OLD}+deb12u1", "4.17.5+100-g0000000aaa-1", "4.17.6", "4.17.6-1", NEW]
+    xens = [OLD, f"{OLD}+deb13u1", "4.20.2+100-g0000000aaa-1", "4.20.3", "4.20.3-1", NEW]
     builds = itertools.product(["0.1.0", "0.2.0"], ["202612260000", "202701010000"], xens)
     versions = [deb.package_version(*build) for build in builds]
-    assert [pair for pair in itertools.pairwise(versions) if not deb.is_older(*pair)] == []
+    assert [pair for pair in itertools.pairwise(versions) if not apt.is_older(*pair)] == []

@@ -30,8 +30,8 @@ has_exact_source() {
     version=$(kernel_version "$release")
     source=$(source_package "$release")
 
-    if [[ ! $source =~ -(6\.1|6\.12)$ ]]; then
-        echo "xenio's modules are for Linux 6.1 and 6.12"
+    if [[ $source != linux-source-6.12 ]]; then
+        echo "xenio's modules are for Linux 6.12"
         return 1
     elif [[ -z $version || $release == *-rt-* ]]; then
         echo "it is not built from Debian's $source as that is shipped"

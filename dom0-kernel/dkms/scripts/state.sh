@@ -36,7 +36,21 @@ may_install() {
         echo "xenio's were built from another version of its source"
         return 1
     fi
-    would_load "$1" "$mok_certificate" "$(products "$1")"/module/*
+    would_load "$1" "$mok_certificate" "$(products "$1")"/module/*.ko*
+}
+
+# DKMS moves Debian's modules into an archive when it installs ours. Ours come first anyway, and
+# modprobe's fallback and dpkg need Debian's where they were.
+restore_debians() {
+    local archive=$dkms_tree/xenio/original_module note place
+    for note in "$archive/$1"/x86_64/*.origin; do
+        [[ -e $note ]] || continue
+        read -r place <"$note"
+        # What is there now came from a later package.
+        [[ -e $place ]] || mv "${note%.origin}" "$place" || return
+        rm -f "${note%.origin}" "$note"
+    done
+    [[ ! -d $archive ]] || find "$archive" -type d -empty -delete
 }
 
 # Repeats what the build said of the fast paths that it left off.

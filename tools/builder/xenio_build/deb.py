@@ -83,7 +83,7 @@ def build() -> list[Path]:
     """The packages, whatever the age of their Xen."""
     toolchain.prepare()
     tree = _source_tree(xen.build())
-    step = Step("Building the packages", "deb", digest(tree_digest(tree)))
+    step = Step("Building the packages", "deb", digest(tree_digest(tree), toolchain.identity()))
     if step.needed or len(_files()) != len(PACKAGES):
         with step:
             write_tree(tree, fresh_directory(WORK) / "xenio")
