@@ -1,14 +1,12 @@
-"""An administrator installs xenio on a Debian host, tries it, and goes back. Five boots."""
+"""An administrator installs xenio on a Debian host, upgrades Linux, and goes back. Five boots."""
 
-import base64
 import json
 import re
 import subprocess
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import pytest
 
-from chroot import Chroot
 from xenio_build import apt, deb, xen
 from xenio_build.steps import Step, building
 from xenio_lab.debian import DebianHost, Disk, image
@@ -18,13 +16,8 @@ pytestmark = pytest.mark.full
 
 INSTALL_SECONDS = 1800
 SLOW_SECONDS = 900
-CREATE_IMAGE = (
-    "lab-guest-root /tmp/root; xen-create-image --hostname=web --dir=/srv --size=200M --noswap "
-    "--memory=256M --ip=192.0.2.10 --netmask=255.255.255.0 --gateway=192.0.2.1 --nohosts "
-    "--install-method=copy --install-source=/tmp/root --hooks=0 --genpass=0 --dist=bookworm "
-    "--mirror=file:/none --role=lab"
-)
-CREATE, SHUT_DOWN = "xl create /etc/xen/web.cfg", "xl shutdown -ww web"
+WEB, MAIL = 10, 11
+PVH = ('type="pvh"', 'tsc_mode="native"')
 SAVE, RESTORE = "xl save web /srv/web.saved", "xl restore /srv/web.saved"
 SETTINGS = r"\xef\xbb\xbfCosched-Followers = 3 \r\n[domain db, we*]\r\n  STEAL=No\r\n"
 FAST = "cat /sys/class/net/xenbr0/xenio/fast"
@@ -40,19 +33,6 @@ def promtool(tmp_path_factory):
         apt.download(step, ["prometheus"], home)
         step.run(["dpkg-deb", "-x", *home.glob("*.deb"), home])
     return home / "usr/bin/promtool"
-
-
-@pytest.fixture(scope="module")
-def compiled(packages, tmp_path_factory):
-    """What DKMS compiles from these packages on the disk's root, with no emulation to slow it."""
-    with building():
-        root = image.root()
-    with closing(Chroot(tmp_path_factory.mktemp("root"), root, packages)) as system:
-        system.succeed("apt-get install -y /mnt/*.deb")
-        packed = system.succeed("cd /; tar -c var/lib/dkms/xenio/[0-9]*/*/x86_64 | base64")
-    tarball = tmp_path_factory.mktemp("dkms") / "compiled.tar"
-    tarball.write_bytes(base64.b64decode(packed))
-    return tarball
 
 
 @contextmanager
@@ -90,16 +70,35 @@ def copied(host):
     return sum(vif["tx_copied"] for vif in host.status()["vifs"].values())
 
 
-def install(host):
-    assert not is_xenio(host)
-    host.succeed(CREATE_IMAGE, SLOW_SECONDS)
-    web = host.adopt("web", 10, CREATE)
-    carry_traffic(host, web)
-    web.succeed("echo stock >/dev/booted-on")
+def save(host, web, note):
+    web.succeed(f"echo {note} >/dev/saved-on")
     host.succeed(SAVE, SLOW_SECONDS)
 
+
+def restore(host, note):
+    web = host.adopt("web", WEB, RESTORE)
+    assert web.succeed("cat /dev/saved-on") == f"{note}\n"
+    return web
+
+
+def assert_fast(host, guest):
+    before = copied(host)
+    assert fast_frames(host, guest) >= 40
+    assert copied(host) - before >= 20
+
+
+def shut_down(host, guest):
+    host.succeed(f"xl shutdown -ww {guest.name}", SLOW_SECONDS)
+
+
+def install(host):
+    assert not is_xenio(host)
+    web = host.guest("web", *PVH, number=WEB)
+    carry_traffic(host, web)
+    save(host, web, "stock")
+
     host.succeed("tar -xf /lab/boot/compiled.tar -C /")
-    said = host.succeed("apt-get install -y /lab/boot/*.deb", INSTALL_SECONDS)
+    said = host.succeed("apt-get install -y /lab/boot/xenio-*.deb", INSTALL_SECONDS)
     assert "will load xenio's bridge and netback" in said
     host.succeed(f"printf '{SETTINGS}' >/etc/xenio.conf")
     found = findings(host)
@@ -107,17 +106,17 @@ def install(host):
     [fix] = found["stock-xen"]["fixes"]
     host.succeed(fix["command"].removesuffix(" && reboot"))
 
+    host.succeed("modprobe -r xen-netback; modprobe xen-netback")
+    assert host.succeed("cat /sys/module/xen_netback/parameters/xenio") == "off\n"
+
 
 def use_xenio(host, promtool):
     assert is_xenio(host)
-    web = host.adopt("web", 10, RESTORE)
-    assert web.succeed("cat /dev/booted-on") == "stock\n"
-    assert fast_frames(host, web) >= 40
+    web = restore(host, "stock")
+    assert_fast(host, web)
+    mail = host.guest("mail", 'type="pv"', number=MAIL)
+    assert_fast(host, mail)
 
-    host.succeed(SHUT_DOWN, SLOW_SECONDS)
-    web = host.adopt("web", 10, CREATE)
-    assert fast_frames(host, web) >= 40
-    assert copied(host) >= 20
     status = host.status()
     assert status["settings"]["cosched-followers"] == 3
     assert [row["steal"] for row in status["domains"] if row["name"] == "web"] == ["off"]
@@ -125,7 +124,7 @@ def use_xenio(host, promtool):
     assert host.status()["settings"]["cosched-followers"] == 4
     assert host.succeed("systemctl --failed --no-legend") == ""
 
-    with host.outside.stream_to(web):
+    with host.outside.stream_to(mail):
         host.succeed("xenoprof record -o $OUT/profile --duration 5", SLOW_SECONDS)
     rows = analysis.load(host.out / "profile").rows()
     assert {"restore_all_guest", "iret_exit_to_guest"} & {
@@ -136,56 +135,65 @@ def use_xenio(host, promtool):
     assert re.search(r'xenio_guest_network_receive_packets_total{domain="web".*} [1-9]', metrics)
     subprocess.run([promtool, "check", "metrics"], input=metrics.encode(), check=True, timeout=60)
 
-    debians = host.succeed("dpkg-query -Wf '${source:Version}' xen-utils-4.17")
-    assert set(findings(host)) == ({"old-xen"} if deb.is_older(xen.version(), debians) else set())
+    debians = host.succeed("dpkg-query -Wf '${source:Version}' xen-utils-4.20")
+    assert set(findings(host)) == ({"old-xen"} if apt.is_older(xen.version(), debians) else set())
+    shut_down(host, web)
+    shut_down(host, mail)
 
-    web.succeed("echo xenio >/dev/booted-on")
-    host.succeed(SAVE, SLOW_SECONDS)
+
+def upgrade_linux(host):
+    said = host.succeed("apt-get install -y --reinstall /lab/boot/linux-*.deb", INSTALL_SECONDS)
+    assert f"Linux {image.newest_kernel().release} will load xenio's" in said
+    host.succeed("grub-reboot xenio")
 
 
-def use_debians_entry(host):
-    """Nobody chose this entry: xenio's was for one boot."""
-    assert not is_xenio(host)
-    web = host.adopt("web", 10, RESTORE)
-    assert web.succeed("cat /dev/booted-on") == "xenio\n"
-    assert fast_frames(host, web) == 0
-    assert host.succeed("cat /sys/module/xen_netback/parameters/xenio") == "off\n"
-    assert host.succeed("systemctl --failed --no-legend") == ""
-    assert set(findings(host)) == {"stock-xen"}
-    host.succeed(SHUT_DOWN, SLOW_SECONDS)
+def use_the_new_linux(host):
+    assert is_xenio(host)
+    assert host.succeed("uname -r").strip() == image.newest_kernel().release
+    web = host.guest("web", *PVH, number=WEB)
+    assert_fast(host, web)
+    save(host, web, "xenio")
 
     enforce = 'GRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX module.sig_enforce=1"'
-    host.succeed(f"echo '{enforce}' >{SIGNATURES}; update-grub; grub-reboot xenio", SLOW_SECONDS)
+    host.succeed(f"echo '{enforce}' >{SIGNATURES}; update-grub", SLOW_SECONDS)
 
 
 def lose_the_modules_and_purge(host):
-    """The kernel now rejects the installed modules, as if Secure Boot had been switched on."""
-    assert is_xenio(host)
-    carry_traffic(host, host.adopt("web", 10, CREATE))
-    assert "stock-modules" in findings(host)
-    host.fail(FAST)
+    """Nobody chose Debian's entry: xenio's was for one boot.
 
-    host.succeed(f"rm {SIGNATURES}; apt-get purge -y {' '.join(deb.PACKAGES)}", SLOW_SECONDS)
-    host.succeed(SHUT_DOWN, SLOW_SECONDS)
+    The kernel now rejects the installed modules, as if Secure Boot had been switched on.
+    """
+    assert not is_xenio(host)
+    web = restore(host, "xenio")
+    carry_traffic(host, web)
+    host.fail(FAST)
+    assert set(findings(host)) == {"stock-xen", "stock-modules"}
+    assert host.succeed("systemctl --failed --no-legend") == ""
+    shut_down(host, web)
+
+    host.succeed(f"rm {SIGNATURES}; apt-get purge -y {' '.join(deb.PACKAGES)}", INSTALL_SECONDS)
 
 
 def use_stock(host):
     assert not is_xenio(host)
-    carry_traffic(host, host.adopt("web", 10, CREATE))
+    web = host.guest("web", *PVH, number=WEB)
+    carry_traffic(host, web)
     host.fail(FAST)
     assert host.succeed("cat /proc/sys/kernel/tainted") == "0\n"
-    assert "xenio" not in host.succeed("cat /boot/grub/grub.cfg; lsinitramfs /boot/initrd.img-*")
-    host.succeed(SHUT_DOWN, SLOW_SECONDS)
+    files = "cat /boot/grub/grub.cfg; lsinitramfs /boot/initrd.img-*"
+    assert not re.search("xenio|updates/dkms", host.succeed(files, SLOW_SECONDS))
+    shut_down(host, web)
 
 
 @pytest.mark.parametrize("firmware", ["bios", "uefi"])
-def test_there_and_back(firmware, packages, compiled, promtool, tmp_path, lab):
+def test_there_and_back(firmware, packages, kernel_upgrade, compiled, promtool, tmp_path, lab):
     lab.close()
     disk = Disk(tmp_path, firmware)
     with booted(disk, [*packages, compiled]) as host:
         install(host)
-    with booted(disk) as host:
+    with booted(disk, kernel_upgrade) as host:
         use_xenio(host, promtool)
-    for step in (use_debians_entry, lose_the_modules_and_purge, use_stock):
+        upgrade_linux(host)
+    for step in (use_the_new_linux, lose_the_modules_and_purge, use_stock):
         with booted(disk) as host:
             step(host)

@@ -1,4 +1,4 @@
-"""A Debian 12 Xen host as an administrator has it: on a disk, with GRUB and systemd.
+"""A Debian 13 Xen host as an administrator has it: on a disk, with GRUB and systemd.
 
 disk = Disk(directory, "uefi")
 with DebianHost(disk, packages) as host:

@@ -5,8 +5,8 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from xenio_build import linux, rootfs
-from xenio_build.steps import BuildError, building, fresh_directory
+from xenio_build import programs, rootfs
+from xenio_build.steps import BuildError, building, fresh_directory, write_if_changed
 
 from .. import initramfs, qemu
 from ..errors import LabError
@@ -16,8 +16,13 @@ from ..options import Options
 from . import image
 
 FIRMWARES = ("bios", "uefi")
-OVMF = Path("/usr/share/OVMF")
 DOWN_SECONDS = 300
+LAB_EXEC = b"""#!/usr/bin/python3
+import sys
+sys.path.append("/lab/boot")
+from xenio_agent.client import main
+sys.exit(main())
+"""
 
 
 class Disk:
@@ -31,22 +36,26 @@ class Disk:
         try:
             with building():
                 subprocess.run(["cp", "--sparse=always", image.disk(), self._image], check=True)
+                self._ovmf = image.ovmf()
         except BuildError as error:
             raise LabError(str(error)) from None
-        shutil.copy(OVMF / "OVMF_VARS_4M.fd", self._variables)
+        shutil.copy(self._ovmf / "OVMF_VARS_4M.fd", self._variables)
 
     def qemu_arguments(self) -> list[str]:
         drives = [f"if=virtio,cache=unsafe,file={qemu.escape(self._image)}"]
         if self.firmware == "uefi":
             drives += [
-                f"if=pflash,readonly=on,file={OVMF}/OVMF_CODE_4M.fd",
+                f"if=pflash,readonly=on,file={qemu.escape(self._ovmf)}/OVMF_CODE_4M.fd",
                 f"if=pflash,file={qemu.escape(self._variables)}",
             ]
         return [word for drive in drives for word in ("-drive", f"{drive},format=raw")]
 
 
 class DebianHost(Host):
-    """Boots whatever GRUB chooses. `files` appear in /lab/boot."""
+    """Boots whatever GRUB chooses. `files` appear in /lab/boot.
+
+    Its guests are the lab's, on the newest kernel, and are PV or PVH: it has no QEMU.
+    """
 
     boot_seconds = 900
 
@@ -57,10 +66,18 @@ class DebianHost(Host):
     def _prepare(self, scratch: Path) -> list[str]:
         boot = fresh_directory(scratch / "boot")
         with building():
-            guest = initramfs.guest(rootfs.build().tree, linux.fetch(image.SERIES))
+            kernel = image.newest_kernel()
+            guest = initramfs.guest(rootfs.build().tree, kernel)
+            commands = {
+                "iperf3": programs.iperf3().read_bytes(),
+                "lab-exec": LAB_EXEC,
+                "lab-guest": (initramfs.FILES / "dom0/lab-guest").read_bytes(),
+            }
         (boot / "guest.cpio").write_bytes(bytes(guest))
+        for name, data in commands.items():
+            write_if_changed(boot / "bin" / name, data, 0o755)
         shutil.copytree(initramfs.AGENT, boot / initramfs.AGENT.name)
-        for file in self._files:
+        for file in (kernel.vmlinux, *self._files):
             shutil.copy(file, boot)
         machine = qemu.machine(self.options, scratch, boot, self.logs.directory, self.out)
         return [*machine, *self._disk.qemu_arguments()]
@@ -69,7 +86,7 @@ class DebianHost(Host):
         return f"a Debian host from {self._disk.firmware.upper()}"
 
     def adopt(self, name: str, number: int, command: str) -> Guest:
-        """The guest that `command` creates or restores, whose root is from lab-guest-root."""
+        """The guest that `command` restores, or creates again, and that lab-guest first made."""
         node = f"/lab/{name}"
         self.succeed(f"xenstore-write {node} {number}; xenstore-chmod {node} r0")
         self.succeed(command, GUEST_SECONDS)
