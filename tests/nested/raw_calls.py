@@ -6,6 +6,7 @@ import fcntl
 import os
 import struct
 import sys
+import time
 
 HYPERCALL, MMAPBATCH_V2 = 0x305000, 0x205004
 PHYSDEV_OP, GET_MAP, WAKE_HINT = 33, 0x7800, 0x7801
@@ -76,15 +77,18 @@ def control():
     return xc, ctypes.c_void_p(xc.xc_interface_open(None, None, 0))
 
 
+def configuration(vcpus, pool=0):
+    """struct xen_domctl_createdomain, for PV: vCPUs, ports, grant and maptrack frames, version."""
+    return (ctypes.c_uint32 * 32)(*[0] * 7, vcpus, 63, 1, 0, 1, 0, 0, pool)
+
+
 def create(count, vcpus):
     """Returns their ids."""
     xc, handle = control()
     domids = []
     for _ in range(count):
-        # struct xen_domctl_createdomain, for PV: vCPUs, ports, grant and maptrack frames, version.
-        config = (ctypes.c_uint32 * 32)(*[0] * 7, vcpus, 63, 1, 0, 1)
         domid = ctypes.c_uint32()
-        failed = xc.xc_domain_create(handle, ctypes.byref(domid), config)
+        failed = xc.xc_domain_create(handle, ctypes.byref(domid), configuration(vcpus))
         if failed or xc.xc_domain_max_vcpus(handle, domid, vcpus):
             sys.exit(f"domain {len(domids) + 1}: {os.strerror(ctypes.get_errno())}")
         domids.append(domid.value)
@@ -94,6 +98,29 @@ def create(count, vcpus):
 def destroy(*domids):
     xc, handle = control()
     return sum(not xc.xc_domain_destroy(handle, domid) for domid in domids)
+
+
+def churn(cpu, pool):
+    """Until /run/enough exists, create domains, pin them to a CPU, and destroy them."""
+    xc, handle = control()
+    tally = dict.fromkeys(["created", "not-created", "pinned", "not-pinned", "destroyed"], 0)
+    print("churning", flush=True)
+    while not os.path.exists("/run/enough"):
+        domid = ctypes.c_uint32()
+        if xc.xc_domain_create(handle, ctypes.byref(domid), configuration(8, pool)):
+            tally["not-created"] += 1
+            time.sleep(0.01)
+            continue
+        tally["created"] += 1
+        assert not xc.xc_domain_max_vcpus(handle, domid, 8)
+        for vcpu in range(8):
+            hard, soft = ((ctypes.c_uint64 * 16)(1 << cpu) for _ in range(2))
+            refused = xc.xc_vcpu_setaffinity(handle, domid, vcpu, hard, soft, 1)
+            tally["not-pinned" if refused else "pinned"] += 1
+        tally["destroyed"] += not xc.xc_domain_destroy(handle, domid)
+        if pool:
+            time.sleep(0.03)  # its last CPU can leave only while it is empty
+    return "\n".join(f"{name} {count}" for name, count in tally.items())
 
 
 if __name__ == "__main__":

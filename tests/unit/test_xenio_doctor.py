@@ -190,7 +190,8 @@ def test_it_suggests_nothing_that_would_be_refused(host):
     host.succeed("set cosched=off steer=off")
     host.write({"hypervisor/guest_type": "PVH"})
     host.xen.files["/xenio/pools"] = table("pool scheduler active reason", "0 null 0 no~adapter")
-    assert host.levels() == ["note policy-off"]
+    assert host.levels() == ["note policy-off", "note pvh-dom0"]
+    assert "Missing: dom0 is PVH" in host.succeed("status")
 
 
 def test_a_full_map_and_a_promiscuous_bridge(host):

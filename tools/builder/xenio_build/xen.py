@@ -101,7 +101,8 @@ def _configure(step: Step, directory: Path, kconfig: bytes, env: Mapping[str, st
         write_if_changed(chosen, kconfig)
 
 
-def build(stock: bool = False, debug: bool = False) -> Hypervisor:
+def build(stock: bool = False, debug: bool = False, hooks: bool = True) -> Hypervisor:
+    """Without `hooks`, the patched tree is built with CONFIG_XENIO off."""
     tree, source = upstream()
     env = {"DEB_VERSION": version(), "DEB_MAINTAINER": "", "GIT": "/bin/false"}
     choices = [f"CONFIG_DEBUG={'y' if debug else 'n'}"]
@@ -109,13 +110,16 @@ def build(stock: bool = False, debug: bool = False) -> Hypervisor:
         what = f"Xen {option('XEN_SRC') or source}"
         tree = apply_series(tree, QUEUE, what) | overlay()
         tree[VERDICT] = fingerprints.header(fingerprints.XEN, source_tree()[0], what)
-        # dom0's modules look for this in the version to choose their defaults.
-        env["XEN_VENDORVERSION"] = "-xenio"
-        choices += ["CONFIG_XENIO=y", f"CONFIG_NR_CPUS={MAX_CPUS}"]
+        if hooks:
+            # dom0's modules look for this in the version to choose their defaults.
+            env["XEN_VENDORVERSION"] = "-xenio"
+            choices += ["CONFIG_XENIO=y", f"CONFIG_NR_CPUS={MAX_CPUS}"]
+        else:
+            choices += ["CONFIG_XENIO=n"]
     kconfig = tree.get("debian/xen-kconfig", b"").replace(b"CONFIG_DEBUG=n", b"")
     kconfig += "".join(f"{choice}\n" for choice in choices).encode()
 
-    variant = ("stock" if stock else "xenio") + ("-debug" if debug else "")
+    variant = ("stock" if stock else "xenio" if hooks else "fixed") + ("-debug" if debug else "")
     xen = Hypervisor(BUILD / "xen" / source / variant)
     step = Step(
         f"Building the {variant} hypervisor from Xen {version()}",

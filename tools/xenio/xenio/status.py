@@ -9,6 +9,7 @@ from .sysfs import Bridges, Drops, Netback
 from .table import Row, Value, parse_value
 
 FORMAT = 1
+PVH_LIMITS = "dom0 is PVH, so skip-flush and steer do nothing, and xenoprof cannot record"
 
 Bridge = dict[str, Value | dict[str, int]]
 
@@ -60,6 +61,8 @@ class Status:
             self.llc_details.append(details)
         self.pools = xen.pools()
         self.counters = xen.counters()
+        if host.kernel.is_pvh():
+            self.missing.append(PVH_LIMITS)
 
         # Waking xenstored moves dom0's vCPUs, so look at them first.
         vcpus, domains = self._placed_vcpus(host, xen), xen.domains()

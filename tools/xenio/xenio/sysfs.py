@@ -228,8 +228,8 @@ class Kernel:
     def has_loaded(self, module: str) -> bool:
         return os.path.isdir(f"{self._sysfs}/module/{module}")
 
-    def is_pv(self) -> bool:
-        return _read_if_there(f"{self._sysfs}/hypervisor/guest_type") == "PV"
+    def is_pvh(self) -> bool:
+        return _read_if_there(f"{self._sysfs}/hypervisor/guest_type") == "PVH"
 
     def index(self, device: str) -> str | None:
         """It tells a device from a later one of the same name."""

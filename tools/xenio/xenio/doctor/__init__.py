@@ -27,8 +27,9 @@ CHECKS = {
 }
 IDS = (
     "stock-xen old-xen stock-modules firewall-drops br-netfilter bridge-filter switched-off "
-    "domain-off policy-off map-full single-llc bypass promiscuous split-pair offloads-off "
-    "firewall-skipped bad-settings settings-unapplied settings-name built-off unchecked"
+    "domain-off policy-off map-full single-llc pvh-dom0 bypass promiscuous split-pair "
+    "offloads-off firewall-skipped bad-settings settings-unapplied settings-name built-off "
+    "unchecked"
 ).split()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from .. import built_off
 from ..hypervisor import DOMAIN_SETTINGS
 from ..settings import FEATURES
+from ..status import PVH_LIMITS
 from ..sysfs import BYPASS
 from ..text import shell
 from . import settings_file
@@ -22,7 +23,7 @@ def switches(facts: Facts) -> Iterator[Finding]:
         return
     status, host = facts.status, facts.host
     refused = set() if any(pool["active"] for pool in status.pools) else set(DOMAIN_SETTINGS)
-    refused |= set() if status.map and host.kernel.is_pv() else {"steer"}
+    refused |= set() if status.map and not host.kernel.is_pvh() else {"steer"}
     refused |= {key for key in FEATURES if built_off.refusal(status.built_off, key, "on")}
     off = [key for key in FEATURES if status.settings.get(key) == "off" and key not in refused]
     bridges = facts.bridges_in("off")
@@ -68,6 +69,8 @@ def scheduler(facts: Facts) -> Iterator[Finding]:
         if not pool["active"]:
             text = f"In cpupool {pool['pool']}, cosched and steal do nothing: {pool['reason']}."
             yield Finding("policy-off", NOTE, text)
+    if facts.on_xenio and facts.host.kernel.is_pvh():
+        yield Finding("pvh-dom0", NOTE, f"{PVH_LIMITS}. The other features apply.")
     if status.map.get("left_out"):
         yield Finding(
             "map-full",
