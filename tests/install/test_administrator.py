@@ -27,10 +27,10 @@ SIGNATURES = "/etc/default/grub.d/signatures.cfg"
 
 @pytest.fixture(scope="module")
 def promtool(tmp_path_factory):
-    """Unpacked, as installing Debian's package would start a server."""
-    home = tmp_path_factory.mktemp("prometheus")
+    """Debian 13's, unpacked."""
+    home = tmp_path_factory.mktemp("promtool")
     with building(), Step("Fetching promtool", "promtool") as step:
-        apt.download(step, ["prometheus"], home)
+        apt.download(step, ["promtool"], home)
         step.run(["dpkg-deb", "-x", *home.glob("*.deb"), home])
     return home / "usr/bin/promtool"
 

@@ -48,6 +48,8 @@ def test_dom0_lends_only_while_it_is_on_and_there_is_traffic(host, scheduler, we
         assert lent(scheduler) == settled
         host.succeed("xl set-parameters steal=on")
         host.wait_until(lambda: lent(scheduler) > settled)
+    # Lending also pauses while the lender runs our own commands.
+    scheduler.wait_until_let_go()
     wait_until_lending_ends(host, scheduler)
 
     vcpus = scheduler.vcpus("dom0")
