@@ -55,9 +55,10 @@ def test_pinning_and_creating_domains_under_traffic(host, guest, scheduler, how)
 @with_credit_in_full
 def test_creating_domains_in_a_pool_that_loses_its_last_cpu(host, scheduler):
     scheduler.change(make_side_pool([3], host.options.sched), end_side_pool([3]))
-    pool = int(host.succeed("xenhypfs ls /cpupool | sort -k 2n | awk 'END { print $2 }'"))
+    pool = max(int(row.split()[-1]) for row in host.succeed("xenhypfs ls /cpupool").splitlines())
     # It is refused while the pool has a domain.
-    leave = f"until [ $({POOL_SIZE.format('side')}) = 0 ]; do xl cpupool-cpu-remove side 3 || :; done"
+    size = POOL_SIZE.format("side")
+    leave = f"until [ $({size}) = 0 ]; do xl cpupool-cpu-remove side 3 || :; done"
     with churning(host, 3, pool) as calls:
         remove_and_restore(host, "side", leave, "xl cpupool-cpu-add side 3", size=0)
     assert calls["created"] == calls["destroyed"] > 0 and calls["not-created"]

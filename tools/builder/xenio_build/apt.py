@@ -93,9 +93,13 @@ def is_older(version: str, other: str) -> bool:
     return subprocess.run(command, check=False).returncode == 0
 
 
+def _compare(version: str, other: str) -> int:
+    return -1 if is_older(version, other) else 1
+
+
 def in_order(versions: Iterable[str]) -> list[str]:
     """Oldest first, and each once."""
-    return sorted(set(versions), key=cmp_to_key(lambda a, b: -1 if is_older(a, b) else 1))
+    return sorted(set(versions), key=cmp_to_key(_compare))
 
 
 def source_versions(package: str) -> list[str]:

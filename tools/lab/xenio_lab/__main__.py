@@ -13,7 +13,7 @@ from xenio_build.steps import say
 from . import terminal
 from .errors import DeadlineError, LabError
 from .host import Host
-from .options import SCHEDULERS, SHAPES, Options
+from .options import DOM0_TYPES, SCHEDULERS, SHAPES, Options
 
 TIMED_OUT, FAILED, INTERRUPTED = 124, 125, 130
 EPILOG = (
@@ -47,6 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     ):
         default = getattr(Options, name.replace("-", "_"))
         add(f"--{name}", type=int, default=default, metavar="N", help=f"{meaning} ({default})")
+    add("--dom0", choices=DOM0_TYPES, default=Options.dom0, help="its type (%(default)s)")
     add("--xen-args", default="", metavar="ARGS", help="more for Xen's command line")
     add("--kernel", choices=KERNELS, default=Options.kernel, help="default: %(default)s")
     add("--debug", action="store_true", help="a hypervisor with assertions")

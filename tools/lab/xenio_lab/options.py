@@ -8,6 +8,7 @@ from xenio_build.config import KERNELS, option
 from .errors import LabError
 
 SHAPES = ("sockets", "numa", "chiplet")
+DOM0_TYPES = ("pv", "pvh")
 SCHEDULERS = ("credit", "credit2")
 MAX_CPUS = 128
 MIN_MEMORY = 1536
@@ -38,9 +39,11 @@ class Options:
     nic_queues: int = 1
     icount: bool = False
     """The clock advances with the instructions run, and the CPUs take turns."""
+    dom0: str = "pv"
 
     def __post_init__(self) -> None:
-        for name, choices in (("sched", SCHEDULERS), ("host", SHAPES), ("kernel", KERNELS)):
+        chosen = {"sched": SCHEDULERS, "host": SHAPES, "kernel": KERNELS, "dom0": DOM0_TYPES}
+        for name, choices in chosen.items():
             if (value := getattr(self, name)) not in choices:
                 raise LabError(f"{name} must be {' or '.join(choices)}, not {value!r}")
         for name in ("llcs", "cores", "threads", "dom0_vcpus", "nic_queues"):
@@ -50,6 +53,8 @@ class Options:
             raise LabError(f"that makes {self.cpus} CPUs, and the lab runs at most {MAX_CPUS}")
         if self.model != Options.model and not self.meter:
             raise LabError("a model needs the meter; add --meter")
+        if self.dom0 == "pvh" and (self.host == "chiplet" or self.meter):
+            raise LabError("a PVH dom0 works neither on the chiplet host nor with the meter")
         if self.memory < MIN_MEMORY:
             raise LabError(f"memory must be at least {MIN_MEMORY} MiB, not {self.memory}")
 
@@ -64,6 +69,7 @@ class Options:
     def __str__(self) -> str:
         xen = ("stock Xen" if self.stock else "xenio") + (" (debug)" if self.debug else "")
         kernel = self.kernel + (" (lockdep)" if self.lockdep else "")
+        kernel += " in a PVH dom0" if self.dom0 == "pvh" else ""
         return (
             f"{xen}, {self.sched}, Linux {kernel}, "
             f"{self.llcs} x {self.cores * self.threads} CPUs ({self.host})"

@@ -20,6 +20,17 @@ THREADS = ("-accel", "tcg,thread=multi")
 ICOUNT_SHIFT = 1
 ICOUNT_NANOSECONDS = 1 << ICOUNT_SHIFT  # an instruction
 ICOUNT = ("-accel", "tcg,thread=single", "-icount", f"shift={ICOUNT_SHIFT}")
+# A PVH dom0 gives devices its own addresses, which an IOMMU must translate. With interrupt
+# remapping, an interrupt arrives on a vector that Xen does not expect, and dom0 hangs.
+IOMMU = (
+    *("-device", "intel-iommu,intremap=off"),
+    *("-global", "virtio-device.iommu_platform=on"),
+    *(
+        word
+        for kind in ("9p", "blk", "net", "serial")
+        for word in ("-global", f"virtio-{kind}-pci.disable-legacy=on")
+    ),
+)
 DOM0_ARGS = "console=hvc0 loglevel=5"
 
 
@@ -63,6 +74,7 @@ def machine(options: Options, sockets: Path, boot: Path, logs: Path, out: Path) 
     """All but what it boots from. QEMU connects to the sockets `agent` and `shell` in `sockets`."""
     return [
         *(*BARE, *(ICOUNT if options.icount else THREADS), *_topology(options)),
+        *(IOMMU if options.dom0 == "pvh" else ()),
         *("-serial", f"file:{logs / 'console.log'}"),
         *_nic(options.nic_queues),
         *("-device", "virtio-serial-pci,max_ports=2"),
@@ -79,6 +91,8 @@ def machine(options: Options, sockets: Path, boot: Path, logs: Path, out: Path) 
 def command(options: Options, images: Images, sockets: Path, logs: Path, out: Path) -> list[str]:
     """A machine that QEMU boots straight into Xen."""
     xen_args = f"{XEN_ARGS} sched={options.sched} dom0_max_vcpus={options.dom0_vcpus}"
+    if options.dom0 == "pvh":
+        xen_args += " dom0=pvh iommu=no-sharept"  # the IOMMU is Intel's, and the CPU AMD's
     return [
         *machine(options, sockets, images.boot, logs, out),
         *("-kernel", str(images.xen), "-append", f"{xen_args} {options.xen_args}"),
