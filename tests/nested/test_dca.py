@@ -41,8 +41,10 @@ def test_packets_follow_the_guest_unless_the_map_is_frozen(host, guest):
     stored = live.to_json()
     assert (live.packets("web") >= frames, stored["unreadable"]) == (True, 0)
     lines = frames * workloads.TCP_FRAME_BYTES / 64
-    copied = live.events("none", "domain_copy", Access.NIC_READ)
-    assert copied.l2 + copied.llc + copied.misses > 0.8 * lines
+    # A hit in L1 is no event. In a small batch, the copy hits the lines that dom0 has just read.
+    reads = (live.events("none", part, Access.NIC_READ) for part in ("domain_copy", "other"))
+    copied, looked_at = (each.l2 + each.llc + each.misses for each in reads)
+    assert copied + looked_at > 0.95 * lines and copied > 2 * looked_at
     # Without DCA they all come from memory. dom0's look at the headers fetches the first few.
     read = live.events("none", access=Access.NIC_READ)
     assert read.misses + read.prefetched > 0.8 * lines
