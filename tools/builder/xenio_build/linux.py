@@ -52,14 +52,17 @@ class Kernel:
         return self.home / "vmlinux"
 
 
-def newest(series: str) -> Kernel:
+def listed(series: str, version: str = "") -> Kernel:
+    """Debian's kernel of that version, or its newest."""
     if series not in KERNELS:
         raise BuildError(f"KERNEL={series} is not supported; choose {' or '.join(KERNELS)}")
-    headers = apt.field(META_PACKAGES[series], "Depends").split()[0]
-    return Kernel(series, headers.removeprefix("linux-headers-"), apt.field(headers, "Version"))
+    meta = META_PACKAGES[series] + (f"={version}" if version else "")
+    headers = apt.field(meta, "Depends").split()[0]
+    release = headers.removeprefix("linux-headers-")
+    return Kernel(series, release, version or apt.field(headers, "Version"))
 
 
-def _packages(kernel: Kernel) -> list[str]:
+def packages_of(kernel: Kernel) -> list[str]:
     headers = f"linux-headers-{kernel.release}"
     depends = apt.field(f"{headers}={kernel.version}", "Depends")
     names = [headers, f"linux-image-{kernel.release}", f"linux-source-{kernel.series}"]
@@ -97,14 +100,14 @@ def _source_parts() -> list[str]:
 
 
 def fetch(series: str) -> Kernel:
-    kernel, parts = newest(series), _source_parts()
+    kernel, parts = listed(series), _source_parts()
     inputs = digest(repr(kernel), str(kernel.home), *parts)
     step = Step(f"Fetching Linux {kernel.version}", f"linux-{series}", inputs, [kernel.vmlinux])
     if not step.needed:
         return kernel
     toolchain.prepare()
     with step:
-        unpack(step, kernel, _packages(kernel), parts)
+        unpack(step, kernel, packages_of(kernel), parts)
         makefile = kernel.headers / "Makefile"
         makefile.write_text(makefile.read_text().replace(" /usr/", f" {kernel.root}/usr/"))
 

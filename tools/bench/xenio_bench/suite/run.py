@@ -26,7 +26,7 @@ Measurer = Callable[[Boot], Iterator[tuple[Run, Figures]]]
 
 def sources() -> str:
     files = sorted(path for name in ("xen", "dom0-kernel") for path in (ROOT / name).rglob("*"))
-    upstream = (xen.version(), linux.newest(option("KERNEL")).version, option("XEN_SRC"))
+    upstream = (xen.version(), linux.listed(option("KERNEL")).version, option("XEN_SRC"))
     return digest(*upstream, *(path for path in files if path.is_file()))
 
 

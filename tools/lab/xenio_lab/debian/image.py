@@ -1,6 +1,5 @@
 """The disk image, and the root that it is made from."""
 
-import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -82,19 +81,14 @@ def earlier_kernel() -> Kernel:
     for version in reversed(apt.source_versions("linux")):
         if apt.is_older(version, newest.version):
             with suppress(BuildError):
-                headers = apt.field(f"linux-headers-amd64={version}", "Depends").split()[0]
-                return Kernel(newest.series, headers.removeprefix("linux-headers-"), version)
+                return linux.listed(newest.series, version)
     return newest
 
 
 def _kernel_packages(kernel: Kernel) -> list[str]:
     """Its image, headers and source, and the packages that bring their updates."""
-    headers = f"linux-headers-{kernel.release}"
-    names = ["linux-image-amd64", f"linux-image-{kernel.release}", "linux-headers-amd64", headers]
-    names += [kernel.source.name]
-    depends = apt.field(f"{headers}={kernel.version}", "Depends")
-    names += re.findall(r"linux-(?:headers-\S+-common|kbuild-[^\s,]+)", depends)
-    return [f"{name}={kernel.version}" for name in names]
+    updates = [f"linux-{part}-amd64={kernel.version}" for part in ("image", "headers")]
+    return [*updates, *linux.packages_of(kernel)]
 
 
 def root(name: str, kernel: Kernel, extra: Sequence[str] = ()) -> Path:
