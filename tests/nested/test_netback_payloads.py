@@ -65,6 +65,19 @@ def test_an_hvm_guest(host):
     hvm.destroy()
 
 
+@pytest.mark.full
+def test_several_queues(host):
+    wide = host.guest("queues", "vcpus=2")
+    check_every_size(host, wide)
+    # All that one queue of the NIC brings goes to one queue of the vif. dom0's own flows spread.
+    with echoing(wide):
+        exchange(host, wide)
+    rings = f"/sys/kernel/debug/xen-netback/{Backend(host, wide).name}/io_ring_q*"
+    responses = host.succeed(f"grep -h '^rsp prod' {rings}").splitlines()
+    assert len(responses) == 4 and all(int(line.split()[2]) > 10 for line in responses)
+    wide.destroy()
+
+
 def test_between_guests(host, guest):
     one, other = guest("second"), guest("pv")
     with echoing(other), jumbo_frames(host, one, other), Backend(host, one).counting() as risen:
