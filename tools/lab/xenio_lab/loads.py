@@ -9,8 +9,8 @@ from .machine import Machine
 
 
 def with_kernel_args(args: str) -> str:
-    """An xl.cfg line that adds these to the arguments that lab-guest gives a PV or PVH kernel."""
-    return f'extra="console=hvc0 loglevel=5 xen_legacy_crash {args}"'
+    """An xl.cfg line that adds these to the arguments that lab-guest gives a kernel."""
+    return f'extra+=" {args}"'
 
 
 SPIN = "while :; do :; done"
