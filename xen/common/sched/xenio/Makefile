@@ -1,3 +1,4 @@
+obj-y += cap.o
 obj-y += domain.o
 obj-y += hint.o
 obj-y += irqs.o

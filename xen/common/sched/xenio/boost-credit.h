@@ -23,13 +23,13 @@ static bool csched_keeps_boost(const struct csched_private *prv,
 {
     const struct vcpu *v = svc->unit->vcpu_list;
     const struct xenio_vcpu *xv = xenio_vcpu(v);
-    s_time_t running, runnable;
+    s_time_t running;
 
     if ( svc->pri != CSCHED_PRI_TS_BOOST || !ACCESS_ONCE(xv->keeps_boost) ||
          atomic_read(&svc->credit) < 0 )
         return false;
 
-    xenio_runstate_times(v, NOW(), &running, &runnable);
+    running = xenio_runstate_time(v, RUNSTATE_running, NOW());
     if ( running - ACCESS_ONCE(xv->ran_before_waking) >=
          MICROSECS(prv->tick_period_us) / 2 )
         return false;

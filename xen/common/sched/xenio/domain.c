@@ -27,6 +27,7 @@ int xenio_init_domain(struct domain *d)
         xv->domain = d;
         xv->home = xv->announced = XENIO_NO_LLC;
         xv->irq_cpu = NR_CPUS;
+        spin_lock_init(&xv->cap.lock);
         xenio_node_init(&xv->node);
         init_timer(&xv->wait_timer, xenio_wait_timer_fn, xv,
                    smp_processor_id());
@@ -135,20 +136,17 @@ void xenio_preferred_cpus(const struct vcpu *v, cpumask_t *cpus)
                 cpumask_andnot(cpus, cpus, &node_to_cpumask(node));
 }
 
-/* Without a lock, so either time may be out by the vCPU's latest stint. */
-void xenio_runstate_times(const struct vcpu *v, s_time_t now,
-                          s_time_t *running, s_time_t *runnable)
+/* Without a lock, so it may be out by the vCPU's latest stint. */
+s_time_t xenio_runstate_time(const struct vcpu *v, int state, s_time_t now)
 {
-    int state;
-    s_time_t stint;
+    s_time_t total = ACCESS_ONCE(v->runstate.time[state]);
 
-    *running = ACCESS_ONCE(v->runstate.time[RUNSTATE_running]);
-    *runnable = ACCESS_ONCE(v->runstate.time[RUNSTATE_runnable]);
-    state = ACCESS_ONCE(v->runstate.state);
-    stint = now - ACCESS_ONCE(v->runstate.state_entry_time);
+    if ( ACCESS_ONCE(v->runstate.state) == state )
+    {
+        s_time_t stint = now - ACCESS_ONCE(v->runstate.state_entry_time);
 
-    if ( stint > 0 && state == RUNSTATE_running )
-        *running += stint;
-    else if ( stint > 0 && state == RUNSTATE_runnable )
-        *runnable += stint;
+        total += max(stint, (s_time_t)0);
+    }
+
+    return total;
 }

@@ -91,9 +91,9 @@ static void sample_idle_time(s_time_t now)
     plan.idle = 0;
     for_each_cpu ( cpu, &usable )
     {
-        s_time_t running, runnable;
+        s_time_t running = xenio_runstate_time(idle_vcpu[cpu],
+                                               RUNSTATE_running, now);
 
-        xenio_runstate_times(idle_vcpu[cpu], now, &running, &runnable);
         plan.idle = min(XENIO_ONE_CPU, plan.idle +
                         load_since(&seen[cpu].idle, running,
                                    max(now - seen[cpu].sampled, (s_time_t)1)));
@@ -131,11 +131,11 @@ static struct xenio_node **sample_domain(const struct domain *d, s_time_t now,
         struct xenio_vcpu *xv = xenio_vcpu(v);
         struct xenio_node *node = &xv->node;
         uint32_t sent = ACCESS_ONCE(xv->sent);
-        s_time_t running, runnable;
-
-        xenio_runstate_times(v, now, &running, &runnable);
         /* Queueing counts, or a crowded home would hide the need for more. */
-        node->ran = load_since(&xv->seen_demand, running + runnable, elapsed);
+        s_time_t demand = xenio_runstate_time(v, RUNSTATE_running, now) +
+                          xenio_runstate_time(v, RUNSTATE_runnable, now);
+
+        node->ran = load_since(&xv->seen_demand, demand, elapsed);
         xv->idle = node->ran < IDLE_LOAD;
         node->sent = sent - xv->seen_sent;
         xv->seen_sent = sent;
@@ -207,6 +207,20 @@ static void apply_boost(const struct vcpu *v, bool io)
         csched_keep_solvent(v);
 }
 
+/* For display: which backend vCPU does the most for it, and why they are apart. */
+static void note_server(struct xenio_vcpu *xv)
+{
+    const struct xenio_link *link, *most = NULL;
+
+    for_each_xenio_link ( link, &xv->node )
+        if ( link->recognised && link->sender->domid != xv->node.domid &&
+             (!most || link->weight > most->weight) )
+            most = link;
+
+    xv->server = most ? XENIO_KEY(most->sender->domid, most->sender->vcpu) : 0;
+    xv->refusal = most ? most->refusal : XENIO_REFUSED_none;
+}
+
 static void apply_node(struct xenio_node *node, unsigned int *moves)
 {
     struct xenio_vcpu *xv = vcpu_of(node);
@@ -222,6 +236,7 @@ static void apply_node(struct xenio_node *node, unsigned int *moves)
     xv->io = node->io;
     xv->serving = node->backend || !node->frontend;
     xv->peer = node->peer ? XENIO_KEY(node->peer->domid, node->peer->vcpu) : 0;
+    note_server(xv);
     apply_boost(v, node->io);
 
     if ( node->home != xv->announced )

@@ -202,21 +202,37 @@ static void cf_check show_domains(struct text *text)
     rcu_read_unlock(&domlist_read_lock);
 }
 
+static void put_vcpu(struct text *text, uint32_t key)
+{
+    put_optional(text, key, XENIO_KEY_DOMID(key));
+    put_optional(text, key, XENIO_KEY_VCPU(key));
+}
+
+static const char *refusal_name(enum xenio_refusal why)
+{
+    if ( why == XENIO_REFUSED_none )
+        return "-";
+
+    return counter_names[XENIO_COUNT_refused + why - 1] + strlen("refused_");
+}
+
 static void show_vcpu(struct text *text, const struct vcpu *v)
 {
     const struct xenio_vcpu *xv = xenio_vcpu(v);
     unsigned int cpu = ACCESS_ONCE(v->processor), home = ACCESS_ONCE(xv->home);
-    uint32_t peer = ACCESS_ONCE(xv->peer);
-    s_time_t running, runnable;
+    s_time_t now = NOW(), queued, capped;
 
-    xenio_runstate_times(v, NOW(), &running, &runnable);
     put(text, "%u\t%u\t%u\t%u\t%d\t%d\t%d", v->domain->domain_id, v->vcpu_id,
         cpu, xenio_cpu_llc(cpu), v->is_running, xv->io, xv->io && xv->serving);
     put_optional(text, home != XENIO_NO_LLC, home);
-    put_optional(text, peer, XENIO_KEY_DOMID(peer));
-    put_optional(text, peer, XENIO_KEY_VCPU(peer));
-    put(text, "\t%lu\t%lu\t%"PRI_stime"\t%"PRI_stime"\n", xv->lent,
-        xv->borrowed, running, runnable);
+    put_vcpu(text, ACCESS_ONCE(xv->peer));
+    put(text, "\t%lu\t%lu\t%"PRI_stime"\t%"PRI_stime, xv->lent, xv->borrowed,
+        xenio_runstate_time(v, RUNSTATE_running, now),
+        xenio_runstate_time(v, RUNSTATE_runnable, now));
+    xenio_wait_times(v, &queued, &capped);
+    put(text, "\t%"PRI_stime"\t%"PRI_stime, queued, capped);
+    put_vcpu(text, ACCESS_ONCE(xv->server));
+    put(text, "\t%s\n", refusal_name(ACCESS_ONCE(xv->refusal)));
 }
 
 static void cf_check show_vcpus(struct text *text)
@@ -225,7 +241,8 @@ static void cf_check show_vcpus(struct text *text)
     const struct vcpu *v;
 
     put(text, "domid\tvcpu\tcpu\tllc\trunning\tio\tbackend\thome\tpeer_domid\t"
-        "peer_vcpu\tlent\tborrowed\trunning_ns\trunnable_ns\n");
+        "peer_vcpu\tlent\tborrowed\trunning_ns\trunnable_ns\t");
+    put(text, "queued_ns\tcapped_ns\tserver_domid\tserver_vcpu\trefused\n");
 
     rcu_read_lock(&domlist_read_lock);
     for_each_domain ( d )

@@ -297,10 +297,9 @@ static enum plight keep_watching(struct vcpu *v, s_time_t now)
     spinlock_t *lock = unit_schedule_lock_irq(v->sched_unit);
     s_time_t deadline = v->runstate.state_entry_time + bound();
     bool queueing = xenio_confining && v->runstate.state == RUNSTATE_runnable;
-    s_time_t running, queued;
+    s_time_t queued = xenio_runstate_time(v, RUNSTATE_runnable, now);
     enum plight plight = FINE;
 
-    xenio_runstate_times(v, now, &running, &queued);
     if ( queueing && deadline <= now )
         plight = xv->turns++ < MAX_TURNS ? OVERDUE : PASSED_OVER;
     else if ( xv->home == XENIO_NO_LLC && xv->preempted &&

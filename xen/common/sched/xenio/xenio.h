@@ -7,7 +7,7 @@
  * keeps a vCPU in its home LLC, and steal.c has idle vCPUs lend to busy ones.
  * wait.c sees to it that no hint leaves a vCPU queueing while a CPU idles, and
  * boost-credit.h that credit does not take an I/O vCPU for a CPU-bound one.
- * map.c tells dom0 where each vCPU is.
+ * map.c tells dom0 where each vCPU is, and cap.c how long its cap has held it.
  *
  * Locks, outermost first:
  *  - hypfs's lock serialises changes of settings.
@@ -16,6 +16,7 @@
  *    between xenio_enter() and xenio_leave(). It nests inside cpupool_lock.
  *    No CPU enters it twice, so per-CPU masks stand in for ones on the stack.
  *  - A unit's scheduler lock guards its hint and the fields marked below.
+ *  - The lock in struct xenio_cap.
  * Signals take no lock. Only one planner runs at a time, and it alone writes
  * the policy's data; others may read a word of it, for display.
  *
@@ -47,6 +48,18 @@ enum xenio_role {
     XENIO_ROLE_none,
     XENIO_ROLE_donor,
     XENIO_ROLE_receiver,
+};
+
+struct xenio_waits {
+    s_time_t runnable, offline;
+};
+
+struct xenio_cap {
+    spinlock_t lock;
+    bool parked;
+    s_time_t parked_at;
+    struct xenio_waits before;  /* its runstate times then */
+    struct xenio_waits total;   /* of the spells that are over */
 };
 
 struct xenio_vcpu {
@@ -89,6 +102,8 @@ struct xenio_vcpu {
     bool linked[XENIO_LINKS];   /* which of its slots are */
     unsigned int announced;     /* its home, as last traced */
     uint32_t peer;              /* a key, or zero */
+    uint32_t server;            /* the key of its heaviest backend, or zero */
+    uint8_t refusal;            /* why they have no home in common */
     bool io, serving;           /* it does I/O; and not as a frontend */
     bool idle;                  /* in the last period */
     bool keeps_boost;
@@ -98,6 +113,8 @@ struct xenio_vcpu {
     unsigned long lent, borrowed;
     /* Scratch for steal.c's callers, under their scheduler's private lock. */
     int loan;
+
+    struct xenio_cap cap;
 } __cacheline_aligned;
 
 enum xenio_feature {
@@ -163,8 +180,10 @@ const char *xenio_pool_obstacle(const struct cpupool *c);
 const char *xenio_domain_obstacle(const struct domain *d);
 bool xenio_enabled(const struct domain *d, enum xenio_feature feature);
 void xenio_preferred_cpus(const struct vcpu *v, cpumask_t *cpus);
-void xenio_runstate_times(const struct vcpu *v, s_time_t now,
-                          s_time_t *running, s_time_t *runnable);
+s_time_t xenio_runstate_time(const struct vcpu *v, int state, s_time_t now);
+
+/* cap.c */
+void xenio_wait_times(const struct vcpu *v, s_time_t *queued, s_time_t *capped);
 
 /* planner.c */
 void xenio_heard(struct xenio_domain *xd);

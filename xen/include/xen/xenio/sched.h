@@ -47,6 +47,9 @@ bool xenio_irqs_stay(const struct vcpu *v);
 /* They stayed on a CPU that is no longer in its home, and should now follow. */
 bool xenio_irqs_stranded(const struct vcpu *v);
 
+/* A scheduler begins or ends holding the unit back for its domain's cap. */
+void xenio_set_parked(const struct sched_unit *unit, bool parked);
+
 /* The unit has left its CPU. No scheduler lock may be held. */
 void xenio_context_saved(const struct sched_unit *unit);
 
@@ -112,6 +115,8 @@ static inline bool xenio_irqs_stranded(const struct vcpu *v)
     return false;
 }
 
+static inline void xenio_set_parked(const struct sched_unit *unit,
+                                    bool parked) {}
 static inline void xenio_context_saved(const struct sched_unit *unit) {}
 static inline void xenio_hold(void) {}
 static inline void xenio_release(void) {}
