@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
+import queue_stats
 import sequence
 from scheduling import LLC_CPUS
 from vifs import SWITCH, Backend, changed, program
@@ -64,8 +65,9 @@ def placement(host):
 
 
 def nic_packets(host, direction):
-    counts = host.succeed(f"ethtool -S eth0 | grep {direction}_queue_._packets")
-    return [int(count) for count in counts.split()[1::2]]
+    return [
+        int(count) for count in host.succeed(f"{program(queue_stats)} eth0 {direction}").split()
+    ]
 
 
 def wait_until_bound(backend, cpus):
