@@ -11,6 +11,7 @@
 #define _BR_XENIO_CHECKS_H
 
 #include <linux/etherdevice.h>
+#include <linux/if_vlan.h>
 #include <linux/netfilter_bridge.h>
 
 #include "br_xenio_private.h"
@@ -22,6 +23,10 @@
 	(BR_ADMIN_COST | BR_BPDU_GUARD | BR_ROOT_BLOCK | BR_PROMISC |	\
 	 BR_FLOOD | BR_MCAST_FLOOD | BR_BCAST_FLOOD | BR_LEARNING_SYNC | \
 	 BR_MULTICAST_FAST_LEAVE | BR_MULTICAST_TO_UNICAST)
+
+/* Those that the short paths honour themselves. */
+#define BR_XENIO_KNOWN_FLAGS						\
+	(BR_XENIO_HARMLESS_FLAGS | BR_LEARNING | BR_ISOLATED)
 
 #define BR_XENIO_SLOW_OPTIONS						\
 	(BIT(BROPT_MST_ENABLED) | BIT(BROPT_NEIGH_SUPPRESS_ENABLED))
@@ -51,10 +56,12 @@ static inline bool br_xenio_hooked(const struct net_bridge_port *p,
 #endif
 }
 
-static inline bool br_xenio_is_ip(const struct sk_buff *skb)
+/* The bridge looks into neither unicast IP nor what follows a second VLAN tag. */
+static inline bool br_xenio_plain_protocol(const struct sk_buff *skb)
 {
 	return likely(skb->protocol == htons(ETH_P_IP)) ||
-	       skb->protocol == htons(ETH_P_IPV6);
+	       skb->protocol == htons(ETH_P_IPV6) ||
+	       (eth_type_vlan(skb->protocol) && skb_vlan_tag_present(skb));
 }
 
 /* With a hold time of zero the bridge is a hub, and refreshes nothing. */
@@ -66,7 +73,7 @@ static inline bool br_xenio_learns(const struct net_bridge *br)
 
 static inline bool br_xenio_plain_port(const struct net_bridge_port *p)
 {
-	return likely((p->flags & ~BR_XENIO_HARMLESS_FLAGS) == BR_LEARNING) &&
+	return likely(!(p->flags & ~BR_XENIO_KNOWN_FLAGS)) &&
 	       likely(p->state == BR_STATE_FORWARDING);
 }
 

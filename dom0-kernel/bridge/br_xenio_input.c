@@ -47,8 +47,10 @@ static bool br_xenio_plain_skb(struct sk_buff *skb)
 	       likely(!skb_shared(skb)) && likely(!skb_has_extensions(skb));
 }
 
+/* @growth is what VLAN filtering will add to the frame's data. */
 static __always_inline bool br_xenio_fits(const struct net_device *dev,
-					  const struct sk_buff *skb)
+					  const struct sk_buff *skb,
+					  unsigned int growth)
 {
 	unsigned int limit;
 
@@ -58,7 +60,7 @@ static __always_inline bool br_xenio_fits(const struct net_device *dev,
 	/* The header is pulled now, but counts. A VLAN tag is allowed for. */
 	limit = dev->mtu + dev->hard_header_len + VLAN_HLEN;
 
-	return likely(skb->len + ETH_HLEN <= limit) || skb_is_gso(skb);
+	return likely(skb->len + growth + ETH_HLEN <= limit) || skb_is_gso(skb);
 }
 
 /* It finds the bridge again, to spare its callers a register. */
@@ -73,7 +75,7 @@ br_xenio_slow(struct sk_buff **pskb, enum br_xenio_counter reason)
 }
 
 /* The last step: the checks that need both addresses' entries. @vlan is NULL
- * unless the bridge filters VLANs.
+ * unless the bridge filters VLANs, and @src is if the port does not learn.
  */
 static __always_inline rx_handler_result_t
 br_xenio_forward(struct sk_buff **pskb, struct sk_buff *skb,
@@ -93,28 +95,31 @@ br_xenio_forward(struct sk_buff **pskb, struct sk_buff *skb,
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_SAME_PORT);
 
 	if (unlikely(!br_xenio_plain_port(to) ||
+		     to->flags & p->flags & BR_ISOLATED ||
 		     rcu_access_pointer(to->backup_port)))
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_PORT);
 
-	if (unlikely(!br_xenio_plain_sender(src, p)))
+	if (unlikely(src && !br_xenio_plain_sender(src, p)))
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_SOURCE);
 
 	dev = to->dev;
-	if (unlikely(!br_xenio_fits(dev, skb)))
+	if (unlikely(!br_xenio_fits(dev, skb, vlan ? vlan->growth : 0)))
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_MTU);
 
-	if (vlan) {
-		if (unlikely(!br_xenio_vlan_may_leave(vlan, to)))
-			return br_xenio_slow(pskb, BR_XENIO_SLOW_VLAN);
-
-		br_xenio_vlan_enter(vlan, p->br, skb);
-		br_xenio_vlan_leave(vlan, skb);
-	}
+	if (unlikely(vlan && !br_xenio_vlan_may_leave(vlan, to)))
+		return br_xenio_slow(pskb, BR_XENIO_SLOW_VLAN);
 
 	__this_cpu_inc(pcpu->frames[BR_XENIO_FAST]);
 
+	if (vlan) {
+		if (unlikely(!br_xenio_vlan_enter(vlan, p->br, skb)))
+			return RX_HANDLER_CONSUMED;
+		br_xenio_vlan_leave(vlan, skb);
+	}
+
 	now = jiffies;
-	br_xenio_refresh(&src->updated, now);
+	if (likely(src))
+		br_xenio_refresh(&src->updated, now);
 	br_xenio_refresh(&dst->used, now);
 
 	/* There is no fake route to drop. Only br_netfilter attaches one, and
@@ -124,15 +129,21 @@ br_xenio_forward(struct sk_buff **pskb, struct sk_buff *skb,
 	memset(skb->cb, 0, sizeof(struct br_input_skb_cb));
 	skb_forward_csum(skb);
 	skb_clear_tstamp(skb);
-	__skb_push(skb, ETH_HLEN);
-	dev_queue_xmit(skb);
+
+	/* Upstream finds the IP header behind a tag that is in the data. */
+	if (unlikely(eth_type_vlan(skb->protocol))) {
+		br_dev_queue_push_xmit(dev_net(dev), NULL, skb);
+	} else {
+		__skb_push(skb, ETH_HLEN);
+		dev_queue_xmit(skb);
+	}
 
 	return RX_HANDLER_CONSUMED;
 }
 
-/* For a frame that is in a VLAN, or whose addresses are not those of the
- * port's last. It is apart so that the handler makes no call, and saves no
- * registers, before it transmits.
+/* For a frame that is in a VLAN, whose port does not learn, or whose addresses
+ * are not those of the port's last. It is apart so that the handler makes no
+ * call, and saves no registers, before it transmits.
  */
 static noinline rx_handler_result_t br_xenio_look_up(struct sk_buff **pskb)
 {
@@ -157,8 +168,7 @@ static noinline rx_handler_result_t br_xenio_look_up(struct sk_buff **pskb)
 	if (!dst)
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_UNKNOWN);
 
-	src = br_xenio_find_src(bx, p, skb, vlan.vid);
-	if (!src)
+	if (!br_xenio_find_src(bx, p, skb, vlan.vid, &src))
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_SOURCE);
 
 	return br_xenio_forward(pskb, skb, bx->pcpu, p, src, dst,
@@ -193,7 +203,7 @@ rx_handler_result_t br_xenio_handle_frame(struct sk_buff **pskb)
 	if (unlikely(!br_xenio_plain_skb(skb)))
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_SKB);
 
-	if (unlikely(!br_xenio_is_ip(skb)))
+	if (unlikely(!br_xenio_plain_protocol(skb)))
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_PROTOCOL);
 
 	if (unlikely(!br_xenio_learns(br)))
@@ -205,7 +215,7 @@ rx_handler_result_t br_xenio_handle_frame(struct sk_buff **pskb)
 	if (unlikely(!br_xenio_plain_port(p)))
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_PORT);
 
-	if (unlikely(br->options &
+	if (unlikely(!(p->flags & BR_LEARNING) || br->options &
 		     (BR_XENIO_SLOW_OPTIONS | BIT(BROPT_VLAN_ENABLED))))
 		return br_xenio_look_up(pskb);
 

@@ -22,7 +22,8 @@ static noinline bool br_xenio_deliver(const struct br_xenio *bx,
 	const struct net_bridge *br = p->br;
 	struct br_xenio_vlan vlan = {};
 
-	if (!br_xenio_is_ip(skb) || br->options & BR_XENIO_SLOW_OPTIONS ||
+	if (!br_xenio_plain_protocol(skb) ||
+	    br->options & BR_XENIO_SLOW_OPTIONS ||
 	    !br_xenio_learns(br) || !br_xenio_plain_port(p))
 		return false;
 
@@ -34,16 +35,18 @@ static noinline bool br_xenio_deliver(const struct br_xenio *bx,
 	if (!dst || !br_xenio_is_local(dst))
 		return false;
 
-	src = br_xenio_find_src(bx, p, skb, vlan.vid);
-	if (!src || !br_xenio_plain_sender(src, p))
+	if (!br_xenio_find_src(bx, p, skb, vlan.vid, &src) ||
+	    (src && !br_xenio_plain_sender(src, p)))
 		return false;
 
 	br_xenio_count(bx, BR_XENIO_LOCAL_FAST);
-	br_xenio_refresh(&src->updated, jiffies);
-	br_xenio_refresh(&dst->used, jiffies);	/* so that it keeps its slot */
 
-	if (vlan.vid)
-		br_xenio_vlan_enter(&vlan, br, skb);
+	if (vlan.vid && !br_xenio_vlan_enter(&vlan, br, skb))
+		return true;
+
+	if (src)
+		br_xenio_refresh(&src->updated, jiffies);
+	br_xenio_refresh(&dst->used, jiffies);	/* so that it keeps its slot */
 
 	BR_INPUT_SKB_CB(skb)->brdev = br->dev;
 	BR_INPUT_SKB_CB(skb)->vlan_filtered = vlan.vid != 0;

@@ -95,12 +95,30 @@ br_xenio_find_dst(const struct br_xenio *bx, const struct net_bridge_port *p,
 			     &br_xenio_hint(bx, p)->dst);
 }
 
-static __always_inline struct net_bridge_fdb_entry *
+/**
+ * br_xenio_find_src - find the entry that learning from a frame would refresh
+ * @bx: the bridge's fast path
+ * @p: the port that the frame came from
+ * @skb: the frame
+ * @vid: its VLAN
+ * @src: gets the entry, or NULL if the port does not learn
+ *
+ * Return: false if the source address is invalid, or has yet to be learned.
+ */
+static __always_inline bool
 br_xenio_find_src(const struct br_xenio *bx, const struct net_bridge_port *p,
-		  const struct sk_buff *skb, u16 vid)
+		  const struct sk_buff *skb, u16 vid,
+		  struct net_bridge_fdb_entry **src)
 {
-	return br_xenio_find(p->br, bx, br_xenio_src_key(eth_hdr(skb), vid),
+	if (!(p->flags & BR_LEARNING)) {
+		*src = NULL;
+		return is_valid_ether_addr(eth_hdr(skb)->h_source);
+	}
+
+	*src = br_xenio_find(p->br, bx, br_xenio_src_key(eth_hdr(skb), vid),
 			     &br_xenio_hint(bx, p)->src);
+
+	return *src;
 }
 
 #endif

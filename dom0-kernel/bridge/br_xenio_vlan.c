@@ -49,11 +49,9 @@ bool br_xenio_vlan_may_enter(struct br_xenio_vlan *vlan,
 {
 	struct net_bridge_vlan_group *vg = nbp_vlan_group_rcu(p);
 
-	if (br_xenio_foreign_tag(p->br, skb))
-		return false;
-
+	vlan->growth = br_xenio_foreign_tag(p->br, skb) ? VLAN_HLEN : 0;
 	vlan->counted = br_opt_get(p->br, BROPT_VLAN_STATS_ENABLED);
-	vlan->vid = br_xenio_tag_id(skb);
+	vlan->vid = vlan->growth ? 0 : br_xenio_tag_id(skb);
 	if (!vlan->vid) {
 		vlan->vid = br_get_pvid(vg);
 		if (!vlan->vid ||
@@ -89,16 +87,37 @@ static void br_xenio_vlan_count(const struct net_bridge_vlan *v,
 	u64_stats_update_end(&stats->syncp);
 }
 
-void br_xenio_vlan_enter(const struct br_xenio_vlan *vlan,
+/* Puts the frame's tag back in its data. On failure the frame is freed. */
+static bool br_xenio_bury_tag(struct sk_buff *skb)
+{
+	skb_push(skb, ETH_HLEN);
+	if (!vlan_insert_tag_set_proto(skb, skb->vlan_proto,
+				       skb_vlan_tag_get(skb)))
+		return false;
+
+	skb_pull(skb, ETH_HLEN);
+	skb_reset_mac_len(skb);
+	__vlan_hwaccel_clear_tag(skb);
+
+	return true;
+}
+
+bool br_xenio_vlan_enter(const struct br_xenio_vlan *vlan,
 			 const struct net_bridge *br, struct sk_buff *skb)
 {
-	/* A tag keeps its priority, and holds either this VLAN or none. */
-	u16 tci = skb_vlan_tag_present(skb) ? skb_vlan_tag_get(skb) : 0;
+	u16 tci;
 
+	if (vlan->growth && !br_xenio_bury_tag(skb))
+		return false;
+
+	/* A tag keeps its priority, and holds either this VLAN or none. */
+	tci = skb_vlan_tag_present(skb) ? skb_vlan_tag_get(skb) : 0;
 	__vlan_hwaccel_put_tag(skb, br->vlan_proto, tci | vlan->vid);
 
 	if (vlan->counted)
 		br_xenio_vlan_count(vlan->in, skb, true);
+
+	return true;
 }
 
 void br_xenio_vlan_leave(const struct br_xenio_vlan *vlan, struct sk_buff *skb)

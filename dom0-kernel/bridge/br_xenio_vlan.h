@@ -16,12 +16,14 @@
 /**
  * struct br_xenio_vlan - a frame's VLAN
  * @vid: its number, or 0 if the bridge does not filter
+ * @growth: the size of a tag of the other protocol, which goes back in the data
  * @counted: whether the bridge keeps VLAN statistics
  * @in: the ingress port's entry; always set if @counted
  * @out: the egress port's entry
  */
 struct br_xenio_vlan {
 	u16				vid;
+	u8				growth;
 	bool				counted;
 	const struct net_bridge_vlan	*in;
 	const struct net_bridge_vlan	*out;
@@ -37,8 +39,10 @@ bool br_xenio_vlan_may_enter(struct br_xenio_vlan *vlan,
 bool br_xenio_vlan_may_leave(struct br_xenio_vlan *vlan,
 			     const struct net_bridge_port *to);
 
-/* The changes, each after its check. */
-void br_xenio_vlan_enter(const struct br_xenio_vlan *vlan,
+/* The changes, each after its check. False means that the frame has been freed,
+ * for want of memory.
+ */
+bool br_xenio_vlan_enter(const struct br_xenio_vlan *vlan,
 			 const struct net_bridge *br, struct sk_buff *skb);
 void br_xenio_vlan_leave(const struct br_xenio_vlan *vlan, struct sk_buff *skb);
 

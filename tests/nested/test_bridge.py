@@ -2,7 +2,7 @@
 
 import pytest
 
-from bridging import Network, batch
+from bridging import BROADCAST, Frame, Network, batch
 
 
 @pytest.fixture
@@ -91,7 +91,6 @@ class TestForwarding:
             (f"{bridge} promisc", "on", "off", "slow_promisc"),
             ("bridge link set dev carol neigh_suppress", "on", "off", "slow_bridge"),
             (f"{port} hairpin", "on", "off", "slow_port"),
-            (f"{port} learning", "off", "on", "slow_port"),
             (f"{port} locked", "on", "off", "slow_port"),
         ]
         for setting, on, off, reason in cases:
@@ -197,6 +196,40 @@ class TestLearning:
 
 
 class TestPorts:
+    def test_an_isolated_port_goes_fast_except_to_another(self, net):
+        net.carol.ping(net.alice.address, count=1)
+        net.host.succeed(
+            "bridge link set dev alice isolated on; bridge link set dev bob isolated on"
+        )
+        expected = {Frame(net.bob.mac): "", Frame(net.carol.mac): "carol", Frame(net.mac): "dom0"}
+        with net.counting("local_fast") as frames:
+            net.assert_delivers(net.alice, expected)
+            net.assert_delivers(net.carol, {Frame(net.alice.mac): "alice"})
+        assert frames == {"fast": 2, "slow_port": 1, "slow_local": 1, "local_fast": 1}
+        net.set_mode("off")
+        net.assert_delivers(net.alice, expected, "off")
+
+    def test_a_port_with_learning_off_goes_fast_and_teaches_nothing(self, net):
+        net.host.succeed("bridge link set dev carol learning off")
+        expected = {Frame(net.bob.mac): "bob", Frame(net.mac): "dom0"}
+        for mode, counted in (
+            ("auto", {"fast": 2, "slow_local": 1, "local_fast": 1, "slow_source": 2}),
+            ("off", {}),
+        ):
+            net.set_mode(mode)
+            before = net.sent_to("bob")
+            with net.counting("local_fast") as frames:
+                net.assert_delivers(net.carol, expected, mode)
+                net.carol.send([net.alice.mac, "00:00:00:00:00:00", BROADCAST], net.bob.mac)
+            assert frames == counted and net.sent_to("bob") == before + 2
+            assert (net.port_of(net.carol), net.port_of(net.alice)) == (None, "alice")
+
+        net.set_mode("auto")
+        net.host.succeed(f"bridge fdb add {net.carol.mac} dev carol master static")
+        with net.counting() as frames:
+            assert net.alice.ping(net.carol.address) == 5
+        assert frames == {"fast": 10}
+
     def test_a_port_closed_mid_stream_passes_nothing(self, net):
         port = "bridge link set dev"
         forget = "ip link set alice type bridge_slave fdb_flush"

@@ -4,7 +4,9 @@ import re
 
 import pytest
 
+import echo
 from bridging import Frame, Network, batch, nft_chain, set_rules
+from vifs import ECHO
 
 
 @pytest.fixture
@@ -56,13 +58,18 @@ def from_alice(net):
         Frame(bob, tag="81000028"): "",
         Frame(bob, tag="81000fff"): "",
         Frame(bob, tag="88a80014"): "bob:88a80014",  # the other protocol's tag is payload
+        Frame(carol, tag="88a8e014"): "carol:8100000a",
+        Frame(net.mac, tag="88a80014"): "dom0:88a80014",
+        Frame(bob, tag="8100001481000063"): "bob:81000014",
+        Frame(carol, tag="8100001481000063"): "carol:81000063",
+        Frame(bob, tag="8100001e81000014"): "",
     }
     return expected, {
-        "fast": 6,
-        "slow_local": 3,
-        "local_fast": 2,
-        "slow_unknown": 1,
-        "slow_vlan": 3,
+        "fast": 10,
+        "slow_local": 4,
+        "local_fast": 3,
+        "slow_unknown": 2,
+        "slow_vlan": 2,
     }
 
 
@@ -84,6 +91,26 @@ class TestVlans:
         net.set_mode("off")
         net.assert_delivers(net.alice, expected, "off")
         assert statistics(net) == [2 * count for count in once]
+
+    @pytest.mark.parametrize("filtering", [0, 1])
+    def test_a_stream_crosses_a_provider_bridge_with_two_tags(self, net, filtering):
+        """Alice's own tag is inside VLAN 10. Its checksums and segments are left to offloads."""
+        bridge = (
+            f"ip link set {net.name} type bridge vlan_protocol 802.1ad vlan_filtering {filtering}"
+        )
+        net.host.succeed(f"modprobe 8021q; {bridge}")
+        for number, each in enumerate((net.alice, net.carol), 1):
+            pushes = filtering and each is net.alice  # the bridge adds the outer tag
+            lines = [] if pushes else ["link add link eth0 outer up type vlan proto 802.1ad id 10"]
+            lines += [f"link add link {'eth0' if pushes else 'outer'} inner up type vlan id 99"]
+            each.succeed(batch([*lines, f"address add 203.0.113.{number}/24 dev inner"]))
+        with net.host.start(net.carol.command(ECHO)):
+            net.host.wait_until(lambda: f":{echo.PORT} " in net.carol.succeed("ss -Htln"))
+            for mode in ("off", "auto"):
+                net.set_mode(mode)
+                with net.counting() as frames:
+                    assert net.alice.succeed(f"{ECHO} 203.0.113.2").strip() == "intact"
+        assert frames["fast"] > 0.95 * frames.total() > 50, frames
 
     def test_a_vlan_change_mid_stream_applies_at_once(self, net):
         restore = "add dev {} vid 10 pvid untagged"
