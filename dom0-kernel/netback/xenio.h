@@ -13,6 +13,7 @@
 
 #include "xenio_built.h"
 
+struct xenvif;
 struct xenvif_queue;
 
 /* Each has a file in sysfs. */
@@ -20,6 +21,10 @@ enum xenio_counter {
 	XENIO_TX_COPIED,
 	XENIO_TX_MAPPED,
 	XENIO_TX_BATCHES,
+	XENIO_TX_THROTTLED,
+	XENIO_TX_GSO,
+	XENIO_TX_UNSEGMENTED,
+	XENIO_TX_UNOFFLOADED,
 	XENIO_POLLS,
 	XENIO_POLL_HITS,
 	XENIO_NAPS,
@@ -187,8 +192,14 @@ struct xenio_queue {
 	u64			copied_ns;
 };
 
-/* xenio_sysfs.c */
+/* xenio_stats.c */
 extern const struct attribute_group xenio_group;
+void xenio_stats_attach(struct xenvif *vif);
+int xenio_ethtool_count(void);
+void xenio_ethtool_strings(u8 *names);
+void xenio_ethtool_stats(const struct xenvif *vif, u64 *values);
+
+/* xenio_params.c */
 void xenio_init(void);
 void xenio_trace_init(void);
 void xenio_exit(void);

@@ -23,7 +23,7 @@
 #include <net/dst.h>
 #include <trace/events/skb.h>
 
-static const char * const xenio_cause_names[XENIO_CAUSES] = {
+const char * const xenio_cause_names[XENIO_CAUSES] = {
 	[XENIO_DROP_QDISC]	= "qdisc",
 	[XENIO_DROP_MTU]	= "mtu",
 	[XENIO_DROP_FILTER]	= "filter",

@@ -43,6 +43,8 @@ static inline void xenio_drops_tag(struct sk_buff *skb)
 		skb_shinfo(skb)->tskey = XENIO_SENDER_TAG | skb->dev->ifindex;
 }
 
+extern const char * const xenio_cause_names[XENIO_CAUSES];
+
 void xenio_drops_init(void);
 void xenio_drops_exit(void);
 void xenio_drops_attach(struct xenvif *vif);

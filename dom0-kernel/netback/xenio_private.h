@@ -10,7 +10,7 @@
 /* How often a CPU's load and a queue's traffic are judged. */
 #define XENIO_PERIOD	(HZ / 10)
 
-/* xenio_sysfs.c */
+/* xenio_params.c */
 extern bool xenio_on;
 extern bool xenio_steer_on;
 extern unsigned int xenio_poll_us;

@@ -12,7 +12,13 @@
 
 #include "xenio_private.h"
 
+#include <linux/ip.h>
+#include <linux/ipv6.h>
+#include <linux/tcp.h>
 #include <xen/events.h>
+
+/* No path's TCP segments are smaller: IPv6's least MTU, less headers. */
+#define XENIO_FULL_SEGMENT	1200
 
 /* Called under response_lock. If true, a holder will push for the caller. */
 bool xenio_tx_holding(const struct xenvif_queue *queue)
@@ -41,12 +47,58 @@ void xenio_tx_push_soon(struct xenvif_queue *queue)
 		xenio_tx_push(queue);
 }
 
+/* Looks at copied bytes alone. */
+static bool xenio_is_tcp(const struct sk_buff *skb)
+{
+	if (skb_headlen(skb) < sizeof(struct ipv6hdr))
+		return false;
+
+	if (skb->protocol == htons(ETH_P_IP))
+		return ip_hdr(skb)->protocol == IPPROTO_TCP;
+
+	return skb->protocol == htons(ETH_P_IPV6) &&
+	       ipv6_hdr(skb)->nexthdr == IPPROTO_TCP;
+}
+
+/* A frontend does not say which offloads its own stack uses, but TCP shows it.
+ * A full segment with no PSH is not the end of a write, so TSO would have sent
+ * it together with the next.
+ */
+static void xenio_note_offloads(struct xenvif_queue *queue,
+				const struct sk_buff *skb)
+{
+	if (skb_is_gso(skb)) {
+		xenio_count(queue, XENIO_TX_GSO, 1);
+	} else if (skb->ip_summed == CHECKSUM_PARTIAL) {
+		/* Setting the checksum up has copied the TCP header. */
+		if (skb->len >= XENIO_FULL_SEGMENT &&
+		    skb->csum_offset == offsetof(struct tcphdr, check) &&
+		    !tcp_hdr(skb)->psh)
+			xenio_count(queue, XENIO_TX_UNSEGMENTED, 1);
+	} else if (skb->ip_summed == CHECKSUM_NONE && xenio_is_tcp(skb)) {
+		xenio_count(queue, XENIO_TX_UNOFFLOADED, 1);
+	}
+}
+
 void xenio_tx_receive(struct xenvif_queue *queue, struct sk_buff *skb)
 {
+	xenio_note_offloads(queue, skb);
+
 #ifdef CONFIG_XPS
 	skb->sender_cpu = READ_ONCE(queue->xenio.bindings.sender_cpu);
 #endif
 	netif_receive_skb(skb);
+}
+
+static int xenio_tx_batch(struct xenvif_queue *queue, int budget)
+{
+	bool was_limited = queue->rate_limited;
+	int packets = xenvif_tx_action(queue, budget);
+
+	if (unlikely(queue->rate_limited) && !was_limited)
+		xenio_count(queue, XENIO_TX_THROTTLED, 1);
+
+	return packets;
 }
 
 /* Takes the place of xenvif_tx_action(). */
@@ -60,11 +112,11 @@ int xenio_tx_action(struct xenvif_queue *queue, int budget)
 
 	tx->active = XENIO_BUILT_NETBACK_TX && xenio_enabled();
 	if (!tx->active)
-		return xenvif_tx_action(queue, budget);
+		return xenio_tx_batch(queue, budget);
 
 	xenio_nap_batch_begins(queue);
 	xenio_tx_hold(queue);
-	packets = xenvif_tx_action(queue, budget);
+	packets = xenio_tx_batch(queue, budget);
 	xenio_tx_unhold(queue);
 	xenio_tx_push(queue);
 	xenio_nap_batch_ends(queue, packets);

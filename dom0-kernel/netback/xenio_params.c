@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The module's settings, and each vif's counters in /sys/class/net/VIF/xenio.
+ * The module's settings.
  *
- * Locking: a setting is one word. RCU keeps a vif's queues while they are read.
+ * Locking: a setting is one word.
  */
 
 #include "xenio_private.h"
@@ -137,57 +137,3 @@ static const struct kernel_param_ops xenio_poll_us_ops = {
 module_param_cb(xenio_poll_us, &xenio_poll_us_ops, &xenio_poll_us, 0644);
 MODULE_PARM_DESC(xenio_poll_us,
 		 "Half the most that polling a one-way stream may delay it: 0 to 2000 us");
-
-struct xenio_counter_file {
-	struct device_attribute	attr;
-	enum xenio_counter	counter;
-};
-
-static ssize_t xenio_counter_show(struct device *d,
-				  struct device_attribute *attr, char *buf)
-{
-	const struct xenvif *vif = netdev_priv(to_net_dev(d));
-	const struct xenio_counter_file *file;
-	unsigned int i, num_queues;
-	unsigned long sum = 0;
-
-	file = container_of(attr, struct xenio_counter_file, attr);
-
-	rcu_read_lock();
-	num_queues = READ_ONCE(vif->num_queues);
-	for (i = 0; i < num_queues; i++)
-		sum += READ_ONCE(vif->queues[i].xenio.counters[file->counter]);
-	rcu_read_unlock();
-
-	return sysfs_emit(buf, "%lu\n", sum);
-}
-
-#define XENIO_COUNTER(_name, _counter)					\
-	[_counter] = &(&(struct xenio_counter_file) {			\
-		.attr = __ATTR(_name, 0444, xenio_counter_show, NULL),	\
-		.counter = _counter,					\
-	})->attr.attr
-
-static struct attribute *xenio_attrs[] = {
-	XENIO_COUNTER(tx_copied, XENIO_TX_COPIED),
-	XENIO_COUNTER(tx_mapped, XENIO_TX_MAPPED),
-	XENIO_COUNTER(tx_batches, XENIO_TX_BATCHES),
-	XENIO_COUNTER(polls, XENIO_POLLS),
-	XENIO_COUNTER(poll_hits, XENIO_POLL_HITS),
-	XENIO_COUNTER(naps, XENIO_NAPS),
-	XENIO_COUNTER(rx_direct, XENIO_RX_DIRECT),
-	XENIO_COUNTER(rx_batches, XENIO_RX_BATCHES),
-	XENIO_COUNTER(rx_deferred, XENIO_RX_DEFERRED),
-	XENIO_COUNTER(rx_spread, XENIO_RX_SPREAD),
-	XENIO_COUNTER(rx_traced, XENIO_RX_TRACED),
-	XENIO_COUNTER(unmapped_direct, XENIO_UNMAPPED_DIRECT),
-	XENIO_COUNTER(steered, XENIO_STEERED),
-	XENIO_COUNTER(rebinds, XENIO_REBINDS),
-	XENIO_COUNTER(wake_hints, XENIO_WAKE_HINTS),
-	[XENIO_COUNTERS] = NULL
-};
-
-const struct attribute_group xenio_group = {
-	.name	= "xenio",
-	.attrs	= xenio_attrs,
-};
