@@ -86,6 +86,8 @@ void xenio_runstate_change(struct vcpu *v, int new_state, s_time_t now)
 
     if ( v->runstate.state == RUNSTATE_blocked )
         ACCESS_ONCE(xv->ran_before_waking) = v->runstate.time[RUNSTATE_running];
+    else if ( unlikely(v->runstate.state == RUNSTATE_offline) )
+        xenio_leaves_offline(v, new_state, now);
 
     if ( new_state != RUNSTATE_runnable || !xenio_confining )
         return;

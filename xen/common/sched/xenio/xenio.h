@@ -57,9 +57,11 @@ struct xenio_waits {
 struct xenio_cap {
     spinlock_t lock;
     bool parked;
-    s_time_t parked_at;
+    bool requeued;              /* unparked and in a runqueue, yet offline */
+    s_time_t since;
     struct xenio_waits before;  /* its runstate times then */
     struct xenio_waits total;   /* of the spells that are over */
+    s_time_t total_requeued;
 };
 
 struct xenio_vcpu {
@@ -183,6 +185,7 @@ void xenio_preferred_cpus(const struct vcpu *v, cpumask_t *cpus);
 s_time_t xenio_runstate_time(const struct vcpu *v, int state, s_time_t now);
 
 /* cap.c */
+void xenio_leaves_offline(const struct vcpu *v, int new_state, s_time_t now);
 void xenio_wait_times(const struct vcpu *v, s_time_t *queued, s_time_t *capped);
 
 /* planner.c */
