@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from . import apt, modules, toolchain, xen
+from . import apt, bpf, modules, toolchain, xen
 from .config import BUILD, ROOT, option
 from .series import Tree, read_tree, tree_digest, write_tree
 from .steps import BuildError, Step, digest, fresh_directory, query, say
@@ -70,6 +70,7 @@ def _source_tree(hypervisor: xen.Hypervisor) -> Tree:
         "debian/changelog": f"{before}({version}){after}".encode(),
         "payload/version": f"{release}\n".encode(),
         "payload/xen-version": f"{xen.version()}\n".encode(),
+        "payload/vif-lock.bpf.o": bpf.vif_lock().read_bytes(),
         "payload/xen-xenio.gz": hypervisor.image.with_suffix(".gz").read_bytes(),
         "payload/xen-syms-xenio.gz": gzip.compress(hypervisor.symbols.read_bytes(), 1, mtime=0),
     }

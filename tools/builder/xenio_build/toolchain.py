@@ -10,7 +10,8 @@ TREE = BUILD / "toolchain/tree"
 FOR_XEN_AND_LINUX = "bc bison build-essential flex kmod libelf-dev lsb-release python3 sparse"
 FOR_PACKAGES = "debhelper dh-python"
 FOR_QEMU = "libglib2.0-dev meson pkgconf python3-venv qemu-system-data seabios zlib1g-dev"
-PACKAGES = f"{FOR_XEN_AND_LINUX} {FOR_PACKAGES} {FOR_QEMU}".split()
+FOR_BPF = "clang libbpf-dev"
+PACKAGES = f"{FOR_XEN_AND_LINUX} {FOR_BPF} {FOR_PACKAGES} {FOR_QEMU}".split()
 
 
 def identity() -> str:

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from xenio_build import chroot, programs
+from xenio_build import bpf, chroot, programs
 from xenio_build.chroot import LIBRARIES
 from xenio_build.config import BUILD, ROOT
 from xenio_build.linux import Kernel
@@ -25,8 +25,9 @@ SITE = "usr/lib/python3/dist-packages"
 
 DOM0_MODULES = "virtio_pci virtio_blk virtio_console crc32c_generic ext4 9pnet_virtio 9p".split()
 # netback and the bridge let a guest be a driver domain; gntalloc and evtchn, run its own frontend.
+# e1000 is for an emulated NIC.
 GUEST_MODULES = (
-    "xen-netfront xen-blkfront xen-privcmd xen-netback bridge xen-gntalloc xen-evtchn"
+    "xen-netfront xen-blkfront xen-privcmd xen-netback bridge xen-gntalloc xen-evtchn e1000"
 ).split()
 GUEST_PROGRAMS = (
     "bash ethtool ip nginx ping python3 sockperf taskset tcpdump xenstore-read xenstore-write"
@@ -100,6 +101,8 @@ def dom0(tree: Path, kernel: Kernel, shared: Path, modules: Path) -> Archive:
     archive.file("overlay/usr/local/sbin/xenio", _launcher("xenio.__main__"))
     archive.file("overlay/usr/local/sbin/xenoprof", _launcher("xenoprof.__main__"))
     archive.file("overlay/usr/bin/iperf3", programs.iperf3().read_bytes())
+    archive.file("overlay/etc/xen/scripts/vif-locked", (bpf.LOCK / "vif-locked").read_bytes())
+    archive.file("overlay/usr/lib/xenio/vif-lock.bpf.o", bpf.vif_lock().read_bytes())
     _add_packages(archive, tree, DOM0_PACKAGES, f"overlay/{SITE}")
 
     home = f"lib/modules/{kernel.release}"

@@ -1,0 +1,1 @@
+"""Locks a guest's port to its addresses, for the hotplug script vif-locked."""
