@@ -10,7 +10,9 @@ from typing import Any
 
 import pytest
 
+from xenio import xenctrl
 from xenio.__main__ import run
+from xenio.ethtool import Offloads
 from xenio.host import Host
 from xenio.reading import STATISTICS
 
@@ -102,11 +104,54 @@ class FakeXen:
         return self.names[domid]
 
 
+class FakeControl:
+    """libxenctrl. A domain has one vCPU, which may run anywhere, until a test says otherwise."""
+
+    def __init__(self, xen: FakeXen) -> None:
+        self.xen = xen
+        self.paused: set[int] = set()
+        self.caps: dict[int, int] = {}
+        self.affinities: dict[int, list[xenctrl.Affinity]] = {}
+        self.vcpus: dict[tuple[int, int], xenctrl.Vcpu] = {}
+        self.cpus = [0, 1, 3, 4]
+
+    def _affinities(self, domid):
+        return self.affinities.get(domid, [xenctrl.Affinity(set(range(1024)), set(range(1024)))])
+
+    def domains(self):
+        return {
+            d: xenctrl.Domain(d in self.paused, len(self._affinities(d))) for d in self.xen.domains
+        }
+
+    def vcpu(self, domid, vcpu):
+        return self.vcpus.get((domid, vcpu), xenctrl.Vcpu(1, False, 0))
+
+    def scheduling(self, domid):
+        return xenctrl.Scheduling("credit2", 256, self.caps.get(domid, 0))
+
+    def affinity(self, domid, vcpu):
+        masks = self._affinities(domid)
+        return masks[min(vcpu, len(masks) - 1)]
+
+    def online_cpus(self):
+        return self.cpus
+
+
+class FakeEthtool(dict):
+    def offloads(self, device):
+        return self.get(device, Offloads([], []))
+
+    def receive_ring(self, device):
+        return 512, 4096
+
+
 class FakeHost(Host):
     def __init__(self, sysfs: Path, capsys: pytest.CaptureFixture[str]) -> None:
         super().__init__(str(sysfs), proc=str(sysfs / "proc"), locks=str(sysfs), etc=str(sysfs))
         self.sysfs, self.capsys, self.xen = sysfs, capsys, FakeXen()
         self.root = True
+        self.control, self.ethtool, self.qdiscs = FakeControl(self.xen), FakeEthtool(), "[]"
+        self.events: dict[str, dict[str, int]] = {}
         self.hypfs_error: OSError | None = None
         self.xenstore_error: OSError | None = None
         files = {"module/bridge/parameters/xenio_mode": "auto", "class/net/eth0/mtu": 1500}
@@ -117,10 +162,17 @@ class FakeHost(Host):
         files["module/xen_netback/parameters/xenio"] = "on"
         files["module/xen_netback/parameters/xenio_steer"] = "on"
         files["class/net/bonding_masters"] = ""  # not a device
-        for name, copied in (("vif3.0", 12), ("wan", 2**64 - 1)):
-            files[f"class/net/{name}/xenio/tx_copied"] = copied
-            files[f"class/net/{name}/xenio/polls"] = 0
+        files["proc/stat"] = "cpu  0 0 0\ncpu0 0 0 0"
         self.write(files)
+        for name, copied in (("vif3.0", 12), ("wan", 2**64 - 1)):
+            self.note(name, tx_copied=copied, polls=0)
+
+    def note(self, device: str, **counters: int) -> None:
+        """Set some of netback's counters."""
+        events = self.events.setdefault(device, {"rx_queued": 0, "tx_held": 0})
+        events |= counters
+        text = "\n".join(f"{name} {count}" for name, count in events.items())
+        self.write({"xenio_stats": text}, f"class/net/{device}")
 
     def write(self, files: dict[str, Any], under: str = "") -> None:
         for name, value in files.items():
@@ -130,7 +182,10 @@ class FakeHost(Host):
 
     def plug(self, device: str, backend: str, index: int, bridge: str = "br0") -> None:
         """Put a NIC on a bridge, or a vif if `backend` is such as vif-3-0."""
-        self.write({"ifindex": index}, f"class/net/{device}")
+        state = {"ifindex": index, "mtu": 1500, "flags": "0x1003", "carrier": 1}
+        self.write(state, f"class/net/{device}")
+        self.write({f"{backend}/xenbus/jiffies_eoi_delayed": 0})
+        (self.sysfs / f"class/net/{device}/master").symlink_to(f"../{bridge}")
         self.count(device, **dict.fromkeys(STATISTICS, 0))
         (self.sysfs / f"class/net/{device}/device").symlink_to(f"../../../{backend}")
         (self.sysfs / f"class/net/{bridge}/lower_{device}").symlink_to(f"../{device}")
@@ -144,6 +199,7 @@ class FakeHost(Host):
 
     def drop(self, device: str, **causes: tuple[int, int]) -> None:
         """Each cause has its drops into the guest, and out of it."""
+        self.note(device)
         rows = {"qdisc": (0, 0), "mtu": (0, 0), "ring": (0, 0)} | causes
         text = "\n".join(f"{cause} {into} {out}" for cause, (into, out) in rows.items())
         self.write({"xenio_drops": text}, f"class/net/{device}")
@@ -160,6 +216,15 @@ class FakeHost(Host):
         if self.xenstore_error:
             raise self.xenstore_error
         return self.xen
+
+    def open_control(self) -> Any:
+        return self.control
+
+    def open_ethtool(self) -> Any:
+        return self.ethtool
+
+    def list_qdiscs(self) -> str:
+        return self.qdiscs
 
     def map_frames(self, first: int, count: int) -> memoryview:
         if (first, count) != (500, 2):
@@ -179,7 +244,7 @@ class FakeHost(Host):
     def load_debians_netback(self) -> None:
         shutil.rmtree(self.sysfs / "module/xen_netback/parameters")
         for name in ("vif3.0", "wan"):
-            shutil.rmtree(self.sysfs / f"class/net/{name}/xenio")
+            (self.sysfs / f"class/net/{name}/xenio_stats").unlink()
 
     def succeed(self, command: str) -> str:
         status = run(command.split(), self)

@@ -11,20 +11,15 @@ import pytest
 from built_off_host import CAUSE, build_off
 from fake_host import FakeHost, core_map, table
 from rulesets import DOCKER, nft_listing
-from xenio import XenioError, doctor
+from xenio import XenioError, doctor, programs
 from xenio.__main__ import run
-from xenio.doctor import programs, software
+from xenio.doctor import software
+from xenio.ethtool import Offloads
+from xenio.table import parse_cpus
+from xenio.xenctrl import Affinity
 
 OURS = "4.17.5+72-g01140da4e8-1"
 BANNER = f"(XEN) Xen version 4.17.5-xenio (Debian {OURS}) (@) (gcc (Debian 12.2.0-14) 12.2.0)"
-OFFLOADS = """Features for it:
-rx-checksumming: off [fixed]
-\ttx-scatter-gather: {0}
-tcp-segmentation-offload: off
-\ttx-tcp-segmentation: {0}
-\ttx-tcp6-segmentation: off [requested on]
-large-receive-offload: off
-"""
 
 
 class Patient(FakeHost):
@@ -37,7 +32,7 @@ class Patient(FakeHost):
         self.write({"hypervisor/guest_type": "PV"})
         self.xen.files["/params/fast-rdtsc"] = "1"
         self.xen.files["/xenio/pools"] = table("pool scheduler active reason", "0 credit2 1 -")
-        self.answers = {"ethtool -k": OFFLOADS.format("on"), "xl dmesg": BANNER}
+        self.answers = {"xl dmesg": BANNER}
         self.apt_lists(OURS)
         self.pin(["all / all"], ["all / all"])
 
@@ -55,13 +50,11 @@ class Patient(FakeHost):
         self.answers["apt-cache"] = f"  Version table:\n *** {newest} 500\n     4.17.0-1 500\n"
 
     def pin(self, dom0, web):
-        rows = [
-            f"{self.xen.names[domid]:32} {domid:5} {vcpu:5}    1   -b-      12.5  {affinity}"
-            for domid, vcpus in ((0, dom0), (3, web))
-            for vcpu, affinity in enumerate(vcpus)
-        ]
-        offline = "Domain-0     0     9    -   --p       0.0  all / all"
-        self.answers["xl vcpu-list"] = "\n".join(["Name ID VCPU CPU State", *rows, offline])
+        def cpus(text):
+            return set(parse_cpus({"all": "0-1023", "none": None}.get(text, text)))
+
+        for domid, vcpus in ((0, dom0), (3, web)):
+            self.control.affinities[domid] = [Affinity(*map(cpus, v.split(" / "))) for v in vcpus]
 
     def load(self, *modules):
         self.write({f"{module}/refcnt": 0 for module in modules}, "module")
@@ -226,19 +219,8 @@ def test_offloads_are_followed_down_a_bond(host):
     host.write({"class/net/bond0/ifindex": 10})
     (host.sysfs / "class/net/br1/lower_bond0").symlink_to("../bond0")
     host.plug("e;1", "0000:01:00.0", 11, bridge="bond0")
-    host.answers["ethtool -k e;1"] = OFFLOADS.format("off")
+    host.ethtool |= {"e;1": Offloads(["sg", "tso"], []), "vif3.0": Offloads([], ["tso"])}
     assert host.commands() == ["ethtool -K 'e;1' sg on tso on"]
-
-
-def test_a_vif_that_goes_meanwhile_is_passed_over(host, monkeypatch):
-    def output(*words):
-        if words[-1] == "vif3.0":
-            host.unplug("vif3.0")
-            raise XenioError("no such device")
-        return host.output(*words)
-
-    monkeypatch.setattr(programs, "output", output)
-    assert host.succeed("doctor") == "No problems found.\n"
 
 
 def test_a_bad_settings_file(host):

@@ -88,6 +88,14 @@ def test_a_filter_at_work_is_a_note_with_its_cost_and_no_command(host, name):
     assert any("every frame on br0 takes the slow path" in each["text"] for each in findings)
 
 
+@pytest.mark.parametrize(
+    ("name", "offered"), [("deny-list", True), ("ebtables", True), ("nft", True), ("log", False)]
+)
+def test_rules_against_spoofing_are_offered_the_lock(host, name, offered):
+    FILTERS[name](host)
+    assert ("script=vif-locked" in host.succeed("doctor")) == offered
+
+
 @pytest.mark.parametrize("name", FILTERS)
 def test_under_bypass_it_is_the_problem(host, name):
     FILTERS[name](host)
@@ -285,10 +293,10 @@ def test_a_bridge_filter_is_a_problem_only_if_it_filters_nothing(host):
 
 def test_a_missing_program_is_named_and_the_rest_is_checked(host):
     host.start_docker()
-    del host.answers["nft"], host.answers["ethtool -k"]
+    del host.answers["nft"]
     levels = host.levels("--ignore", "br-netfilter")
-    assert levels == ["problem firewall-drops", "note unchecked", "note unchecked"]
-    assert "offloads: ethtool is not installed" in host.findings()[-1]["text"]
+    assert levels == ["problem firewall-drops", "note unchecked"]
+    assert "firewall: nft is not installed" in host.findings()[-1]["text"]
 
 
 def test_names_stay_text_and_commands_are_quoted(host):

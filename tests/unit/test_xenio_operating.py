@@ -1,4 +1,4 @@
-"""What top, doctor, metrics and ab have in common."""
+"""What top, why, doctor, metrics and ab have in common."""
 
 import errno
 
@@ -8,7 +8,7 @@ from fake_host import FakeHost, failure
 from xenio import host as host_module
 from xenio.__main__ import run
 
-NEED_XENIO = ["top --count 1", "metrics", "metrics --serve 0", "ab -- true"]
+WATCHING = ["top --count 1", "why web", "metrics", "metrics --serve 0"]
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def host(tmp_path, capsys):
     return FakeHost(tmp_path, capsys)
 
 
-@pytest.mark.parametrize("command", [*NEED_XENIO, "doctor"])
+@pytest.mark.parametrize("command", [*WATCHING, "ab -- true", "doctor"])
 def test_one_line_without_xen_or_root(host, command):
     host.hypfs_error = failure(errno.ENOENT)
     assert "not a Xen dom0" in host.fail(command)
@@ -24,10 +24,15 @@ def test_one_line_without_xen_or_root(host, command):
     assert "not root" in host.fail(command)
 
 
-@pytest.mark.parametrize("command", NEED_XENIO)
-def test_one_line_on_stock_xen(host, command):
+def test_ab_needs_xenio(host):
     host.boot_stock_xen()
-    assert "not a xenio hypervisor: Xen 4.17.5 is running" in host.fail(command)
+    assert "not a xenio hypervisor: Xen 4.17.5 is running" in host.fail("ab -- true")
+
+
+@pytest.mark.parametrize("command", WATCHING)
+def test_a_xenio_of_another_version_is_not_taken_for_stock(host, command):
+    host.xen.files["/xenio/version"] = "2"
+    assert "version 2 of xenio's interface" in host.fail(command)
 
 
 @pytest.mark.parametrize(
@@ -37,6 +42,8 @@ def test_one_line_on_stock_xen(host, command):
         ("top --interval nan", "not 'nan'"),
         ("top --interval soon", "not 'soon'"),
         ("top --count 0", "whole number from 1"),
+        ("why", "required: GUEST"),
+        ("why web --duration 0", "from 0.1 to"),
         ("metrics --serve 65536", "from 0 to 65535"),
         ("metrics --serve host:80", "whole number"),
         ("metrics --serve 0 --textfile f", "not allowed with"),

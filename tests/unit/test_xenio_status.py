@@ -191,9 +191,9 @@ def test_a_bridge_that_vanishes_is_left_out(host: FakeHost) -> None:
 
 
 def test_vifs_go_by_any_name_with_whatever_counters_they_have(host: FakeHost) -> None:
-    (host.sysfs / "class/net/wan/xenio/novel").write_text("5\n")
-    (host.sysfs / "class/net/wan/xenio/remark").write_text("no number\n")
+    host.note("wan", novel=5, tx_held=7)
     status = host.status()
+    assert status["backlogs"]["wan"] == {"rx_queued": 0, "tx_held": 7}
     assert status["settings"]["netback"] == "on"
     assert status["vifs"] == {
         "vif3.0": {"polls": 0, "tx_copied": 12},
@@ -210,7 +210,7 @@ def test_a_vif_that_vanishes_is_left_out(
     read = sysfs._read
 
     def read_until_gone(path: str) -> str:
-        if path.endswith("vif3.0/xenio/tx_copied"):
+        if path.endswith("vif3.0/xenio_stats"):
             raise failure(number)
         return read(path)
 

@@ -17,14 +17,14 @@ from hypothesis import strategies as st
 
 from fake_host import AWKWARD_NAME, FakeHost, core_map, table
 from xenio.reading import Reading
-from xenio.text import printable
-from xenio.top.layout import amount, cells, clip, lay_out
+from xenio.text import amount, printable
+from xenio.top.layout import cells, clip, lay_out
 from xenio.top.rates import compare, rate
 
 seeded = settings(derandomize=True, database=None, deadline=None)
 COLUMNS = (
     "domid vcpu cpu llc running io backend home peer_domid peer_vcpu lent borrowed "
-    "running_ns runnable_ns"
+    "running_ns queued_ns"
 )
 
 
@@ -43,7 +43,7 @@ def across(host, change):
     change()
     now = Reading(host)
     before.time, now.time = 10, 12
-    return compare(before, now)
+    return compare(host, before, now)
 
 
 def lines(view):
@@ -59,7 +59,7 @@ def test_a_guests_vifs_add_up_in_its_own_direction(host):
     view = across(host, traffic)
     [web] = view["guests"]
     assert (web["receive_packets"], web["transmit_packets"], web["drops"]) == (1200, 5, 3)
-    assert "web 3 1.2k 1.5M 5.0 450 3.0 -" in lines(view)
+    assert "web 3 1.2k 1.5M 5.0 450 3.0 - -" in lines(view)
 
 
 def test_drops_add_up_over_vifs_and_the_commonest_cause_is_named(host):
@@ -73,13 +73,15 @@ def test_drops_add_up_over_vifs_and_the_commonest_cause_is_named(host):
     view = across(host, drops)
     [web] = view["guests"]
     assert web["drop_causes"] == {"receive": {"ring": 3, "mtu": 25}, "transmit": {"qdisc": 30}}
-    assert "web 3 0 0 0 0 58 tx:qdisc+" in lines(view)
+    assert "web 3 0 0 0 0 58 tx:qdisc+ mtu" in lines(view)
 
 
 def test_a_cause_is_shown_only_while_it_drops(host):
     host.drop("wan")
-    assert "web 3 0 0 0 0 4.0 rx:mtu" in lines(across(host, lambda: host.drop("wan", mtu=(8, 0))))
-    assert "web 3 0 0 0 0 0 -" in lines(across(host, lambda: None))
+    assert "web 3 0 0 0 0 4.0 rx:mtu mtu" in lines(
+        across(host, lambda: host.drop("wan", mtu=(8, 0)))
+    )
+    assert "web 3 0 0 0 0 0 - -" in lines(across(host, lambda: None))
 
 
 def test_a_new_vifs_drops_are_not_set_against_its_namesakes(host):
@@ -136,7 +138,7 @@ def test_what_comes_goes_or_starts_again_has_no_rate(host):
     host.count("vif3.0", tx_packets=100)
     view = across(host, upheaval)
     assert [guest["receive_packets"] for guest in view["guests"]] == [None, None]
-    expected = {"9 9 - - - - - -", "br0 auto - - -", "br2 auto - - -", "9/0 1 - - - - yes -"}
+    expected = {"9 9 - - - - - - -", "br0 auto - - -", "br2 auto - - -", "9/0 1 - - - - yes -"}
     assert expected <= set(lines(view))
 
 
@@ -144,7 +146,7 @@ def test_debians_modules_still_give_traffic(host):
     host.load_debians_bridge()
     host.load_debians_netback()
     shown = lines(across(host, lambda: host.count("wan", rx_packets=40)))
-    assert {"web 3 0 0 20 0 0 -", "br0 - - - -"} <= set(shown)
+    assert {"web 3 0 0 20 0 0 - slow-path", "br0 - - - -"} <= set(shown)
     assert sum(line.startswith("Missing: Debian's") for line in shown) == 2
 
 

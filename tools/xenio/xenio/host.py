@@ -4,10 +4,16 @@ import os
 
 from . import XenioError, built_off
 from .coremap import CoreMap
+from .devices import Devices
 from .hypervisor import NOT_ROOT, Hypervisor, explain_open_failure
 from .libxen import Hypfs, Xenstore, map_xen_frames
 from .sysfs import ROOT, Bridges, Kernel, Netback
 from .table import Row
+
+TYPE_CHECKING = False  # these are slow to import, and `xenio status` needs none of them
+if TYPE_CHECKING:
+    from .ethtool import Ethtool
+    from .xenctrl import XenControl
 
 
 class Host:
@@ -20,10 +26,13 @@ class Host:
         self.settings_file = f"{etc}/xenio.conf"
         self._hypfs: Hypfs | None = None
         self._frames: dict[tuple[int, int], memoryview] = {}
-        self.kernel = Kernel(sysfs)
+        self.kernel = Kernel(sysfs, proc)
+        self.devices = Devices(sysfs, proc)
         self.bridges = Bridges(sysfs)
         self.netback = Netback(sysfs)
         self._xenstore: Xenstore | None = None
+        self._control: XenControl | None = None
+        self._ethtool: Ethtool | None = None
 
     def is_root(self) -> bool:
         return os.geteuid() == 0
@@ -35,6 +44,23 @@ class Host:
     def open_xenstore(self) -> Xenstore:
         self._xenstore = self._xenstore or Xenstore()
         return self._xenstore
+
+    def open_control(self) -> "XenControl":
+        from .xenctrl import XenControl
+
+        self._control = self._control or XenControl()
+        return self._control
+
+    def open_ethtool(self) -> "Ethtool":
+        from .ethtool import Ethtool
+
+        self._ethtool = self._ethtool or Ethtool()
+        return self._ethtool
+
+    def list_qdiscs(self) -> str:
+        from . import programs
+
+        return programs.output("tc", "-json", "-statistics", "qdisc", "show")
 
     def map_frames(self, first: int, count: int) -> memoryview:
         if (first, count) not in self._frames:
@@ -52,6 +78,11 @@ class Host:
         if not self.is_root():
             raise XenioError(NOT_ROOT)
         return self.hypervisor()
+
+    def require_any_xen(self) -> None:
+        """Debian's will do, but not a xenio whose tables this command cannot read."""
+        if (xen := self.require_dom0()).is_xenio():
+            xen.require_xenio()
 
     def modules_built_off(self) -> list[Row]:
         return built_off.of_modules(self._sysfs)

@@ -107,6 +107,21 @@ class ForeignMemory:
         pages = memoryview((ctypes.c_ubyte * (count * PAGE_BYTES)).from_address(address)).cast("B")
         return pages if writable else pages.toreadonly()
 
+    def copy(self, domid: int, frames: list[int]) -> list[bytes | None]:
+        """A page for each frame, or None where Xen refuses it."""
+        count, errors = len(frames), (c_int * len(frames))()
+        address = self._lib.xenforeignmemory_map(
+            self._handle, domid, PROT_READ, count, (c_uint64 * count)(*frames), errors
+        )
+        if not address:
+            return [None] * count
+        pages = [
+            None if error else ctypes.string_at(address + number * PAGE_BYTES, PAGE_BYTES)
+            for number, error in enumerate(errors)
+        ]
+        self._lib.xenforeignmemory_unmap(c_void_p(self._handle), c_void_p(address), c_size_t(count))
+        return pages
+
     def unmap(self, pages: memoryview) -> None:
         """`pages` is as map() returned it. No view of it may be used afterwards."""
         count = c_size_t(len(pages) // PAGE_BYTES)
@@ -136,19 +151,19 @@ class Xenstore:
         if not self._handle:
             raise _last_error()
 
-    def _read(self, path: str) -> str:
+    def read(self, path: str) -> str:
         return _take_string(self._lib.xs_read(self._handle, XBT_NULL, path.encode(), c_uint()))
 
     def domain_name(self, domid: int) -> str:
-        return self._read(_name_path(domid))
+        return self.read(_name_path(domid))
 
     def domain_uuid(self, domid: int) -> str:
         """libxl writes it together with the name, and as safely. dom0 has none."""
-        return self._read(f"/local/domain/{domid}/vm").removeprefix("/vm/")
+        return self.read(f"/local/domain/{domid}/vm").removeprefix("/vm/")
 
     def domain_type(self, domid: int) -> str:
         """As in xl.cfg. Only domains that libxl made have one."""
-        return self._read(f"/libxl/{domid}/type")
+        return self.read(f"/libxl/{domid}/type")
 
     def _watch(self, function: str, path: str) -> None:
         call = self._lib[function]

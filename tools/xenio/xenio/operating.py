@@ -1,4 +1,4 @@
-"""The command lines of apply, top, doctor, metrics and ab. Each is imported only when run."""
+"""The command lines of apply, top, why, doctor, metrics and ab. Each is imported only when run."""
 
 import argparse
 from collections.abc import Callable
@@ -29,6 +29,13 @@ def add_commands(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     top.add_argument("--count", type=whole(1, MANY), metavar="N", help="stop after N views")
     top.add_argument("--batch", action="store_true", help="print plain text, as into a pipe")
     top.add_argument("--json", action="store_true", help="print one JSON object for each view")
+
+    why = add_parser("why", help="say what limits a guest's network now")
+    why.set_defaults(operate=_why)
+    why.add_argument("guest", metavar="GUEST", help="its name or id")
+    why.add_argument("--duration", type=seconds(0.1, DAY), default=2.0, metavar="S",
+                     help="seconds to watch for (default: %(default)g)")  # fmt: skip
+    why.add_argument("--json", action="store_true", help="print one JSON object")
 
     doctor = add_parser("doctor", help="find what costs this host speed or safety")
     doctor.set_defaults(operate=_doctor)
@@ -77,6 +84,13 @@ def _top(host: Host, options: argparse.Namespace, _: list[str]) -> int:
     from . import top
 
     top.run(host, options.interval, options.count, options.batch, options.json)
+    return 0
+
+
+def _why(host: Host, options: argparse.Namespace, _: list[str]) -> int:
+    from . import why
+
+    why.run(host, options.guest, options.duration, options.json)
     return 0
 
 

@@ -5,7 +5,7 @@ import json
 from . import XenioError
 from .host import Host
 from .hypervisor import SETTINGS, Hypervisor
-from .sysfs import Bridges, Drops, Netback
+from .sysfs import BACKLOGS, Bridges, Drops, Netback
 from .table import Row, Value, parse_value
 
 FORMAT = 1
@@ -14,10 +14,16 @@ PVH_LIMITS = "dom0 is PVH, so skip-flush and steer do nothing, and xenoprof cann
 Bridge = dict[str, Value | dict[str, int]]
 
 
+def frames_by_path(bridge: Bridge) -> dict[str, object]:
+    slow = bridge.get("slow")
+    return {"fast": bridge.get("fast"), **(slow if isinstance(slow, dict) else {})}
+
+
 class Status:
     """The attributes are the JSON keys. All are there on any host, if only empty."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, vifs: list[str] | None = None) -> None:
+        """`vifs` are the devices to look at, if they are known."""
         self.version = FORMAT
         self.xen: str | None = None
         self.settings: Row = {}
@@ -31,6 +37,7 @@ class Status:
         self.counters: Row = {}
         self.bridges: dict[str, Bridge] = {}
         self.vifs: dict[str, dict[str, int]] = {}
+        self.backlogs: dict[str, dict[str, int]] = {}
         self.drops: dict[str, Drops] = {}
         self.built_off: list[Row] = []
         self.missing: list[str] = []
@@ -39,7 +46,7 @@ class Status:
             self._read_hypervisor(host)
         except XenioError as error:
             self.missing.append(str(error))
-        self._read_netback(host.netback)
+        self._read_netback(host.netback, host.devices.names() if vifs is None else vifs)
         self._read_bridges(host.bridges)
         try:
             self.built_off += host.modules_built_off()
@@ -87,15 +94,17 @@ class Status:
             row.update(core_map.place(int(str(row["domid"])), int(str(row["vcpu"]))) or {})
         return vcpus
 
-    def _read_netback(self, netback: Netback) -> None:
+    def _read_netback(self, netback: Netback, devices: list[str]) -> None:
         try:
             netback.require_xenio()
         except XenioError as error:
             self.missing.append(str(error))
             return
         self.settings |= {key: netback.setting(key) for key in netback.keys_offered()}
-        self.vifs = netback.vifs()
-        self.drops = netback.drops()
+        self.vifs = netback.counters(devices)
+        for device, counters in self.vifs.items():
+            self.backlogs[device] = {name: counters.pop(name) for name in BACKLOGS}
+        self.drops = netback.drops(list(self.vifs))
 
     def _read_bridges(self, bridges: Bridges) -> None:
         try:

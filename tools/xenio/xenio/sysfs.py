@@ -1,4 +1,4 @@
-"""The state of dom0's bridge and netback modules. Only built_off.py knows another sysfs path."""
+"""The state of dom0's bridge and netback modules. devices.py has what any Linux shows."""
 
 import errno
 import io
@@ -12,7 +12,8 @@ NETBACK_VALUES = ("on", "off")
 NETBACK_PARAMETERS = {"netback": "xenio", "steer": "xenio_steer"}
 ROOT = "/sys"
 SLOW = "slow_"
-IFF_PROMISC = 0x100
+BACKLOGS = ("rx_queued", "tx_held")
+PAGE_BYTES = 4096
 NO_MAP = "netback has no core map; that needs a xenio hypervisor and a PV dom0"
 # What sysfs answers when a device goes away under a reader. EINVAL is from the net class, and
 # ENOTDIR is for what was never a device, such as bonding_masters.
@@ -24,11 +25,15 @@ Drops = dict[str, dict[str, int]]
 
 
 def _read(path: str) -> str:
-    with open(path, "rb", buffering=0) as file:
-        return file.read().decode().strip()
+    """Without a file object, which would cost as much as the rest. One read gives a whole file."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, PAGE_BYTES).decode().strip()
+    finally:
+        os.close(descriptor)
 
 
-def _read_if_there(path: str) -> str | None:
+def read_if_there(path: str) -> str | None:
     try:
         return _read(path)
     except OSError as error:
@@ -59,8 +64,14 @@ def _write(path: str, value: str, what: str, identity: int | None = None) -> Non
         raise XenioError(f"cannot set {what} to {value}: {cause}") from error
 
 
-def _devices(net: str) -> list[str]:
-    return sorted(os.listdir(net)) if os.path.isdir(net) else []
+def list_directory(path: str) -> list[str]:
+    """Empty if it is not there."""
+    try:
+        return sorted(os.listdir(path))
+    except OSError as error:
+        if error.errno in GONE:
+            return []
+        raise
 
 
 def _is_bridge(net: str, name: str) -> bool:
@@ -83,7 +94,7 @@ class Bridges:
             )
 
     def names(self) -> list[str]:
-        return [name for name in _devices(self._net) if _is_bridge(self._net, name)]
+        return [name for name in list_directory(self._net) if _is_bridge(self._net, name)]
 
     def state(self, name: str) -> tuple[str, int, dict[str, int]] | None:
         """Mode, fast frames, and slow frames by reason. None if the bridge has just gone."""
@@ -153,14 +164,14 @@ class Netback:
 
     def domids(self) -> list[int]:
         """The domains that have a vif here."""
-        names = (name.split("-") for name in _devices(self._backends))
+        names = (name.split("-") for name in list_directory(self._backends))
         return sorted({int(parts[1]) for parts in names if parts[0] == "vif"})
 
     def open_trace(self) -> io.FileIO:
         try:
             return io.FileIO(f"{self._debugfs}/xenio-trace", "r+")
         except FileNotFoundError as error:
-            if _devices(self._debugfs):
+            if list_directory(self._debugfs):
                 cause = "the loaded netback module is too old to trace; reboot to load the new"
             else:
                 cause = f"debugfs is not mounted; run `mount -t debugfs none {self._debugfs}`"
@@ -168,87 +179,59 @@ class Netback:
         except PermissionError as error:
             raise XenioError("debugfs is closed even to root, as under kernel lockdown") from error
 
-    def vifs(self) -> dict[str, dict[str, int]]:
-        """Each vif's counters. A vif may have any name, so it is known by having them."""
-        found = {name: self._counters(name) for name in _devices(self._net)}
-        return {name: counters for name, counters in found.items() if counters}
-
-    def drops(self) -> dict[str, Drops]:
-        """What dom0 has dropped of each vif's. Empty unless the module counts that."""
+    def counters(self, devices: list[str]) -> dict[str, dict[str, int]]:
+        """Each vif's, with its BACKLOGS. A vif may have any name, so it is known by having them."""
         found = {}
-        for name in _devices(self._net):
-            if text := _read_if_there(f"{self._net}/{name}/xenio_drops"):
-                rows = [line.split() for line in text.splitlines()]
+        for name in devices:
+            if words := (read_if_there(f"{self._net}/{name}/xenio_stats") or "").split():
+                found[name] = dict(zip(words[::2], map(int, words[1::2]), strict=True))
+        return found
+
+    def drops(self, vifs: list[str]) -> dict[str, Drops]:
+        """What dom0 has dropped of each one's. Empty unless the module counts that."""
+        found = {}
+        for name in vifs:
+            if words := (read_if_there(f"{self._net}/{name}/xenio_drops") or "").split():
                 found[name] = {
-                    direction: {row[0]: int(row[column]) for row in rows}
+                    direction: dict(zip(words[::3], map(int, words[column::3]), strict=True))
                     for column, direction in enumerate(DIRECTIONS, 1)
                 }
         return found
 
-    def statistics(self, *files: str) -> dict[int, tuple[str, int, int, list[int]]]:
+    def statistics(
+        self, *files: str, domid: int | None = None
+    ) -> dict[int, tuple[str, int, int, list[int]]]:
         """By interface index, each vif's name, domain, number there, and `files`. Debian's too."""
-        found = {}
-        for name in _devices(self._net):
+        found, wanted = {}, "vif-" if domid is None else f"vif-{domid}-"
+        for name in list_directory(self._net):
             home = f"{self._net}/{name}"
             try:
-                kind, *numbers = os.path.basename(os.readlink(f"{home}/device")).split("-")
-                if kind == "vif":
+                backend = os.readlink(f"{home}/device").rpartition("/")[2]
+                if backend.startswith(wanted):
                     counts = [int(_read(f"{home}/statistics/{file}")) for file in files]
-                    domid, number = map(int, numbers)
-                    found[int(_read(f"{home}/ifindex"))] = (name, domid, number, counts)
+                    owner, number = map(int, backend.split("-")[1:])
+                    found[int(_read(f"{home}/ifindex"))] = (name, owner, number, counts)
             except OSError as error:
                 if error.errno not in GONE:
                     raise
         return found
 
-    def _counters(self, name: str) -> dict[str, int]:
-        """Empty for any other device, and for a vif that has just gone."""
-        home = f"{self._net}/{name}/xenio"
-        if not os.path.isdir(home) or _is_bridge(self._net, name):
-            return {}
-        try:
-            texts = {file: _read(f"{home}/{file}") for file in sorted(os.listdir(home))}
-        except OSError as error:
-            if error.errno in GONE:
-                return {}
-            raise
-        # A bridge that is coming or going has its mode, but is not yet or no longer marked as one.
-        if "mode" in texts:
-            return {}
-        return {file: int(text) for file, text in texts.items() if text.isdecimal()}
-
 
 class Kernel:
-    """What Linux says of itself and of its devices, with or without xenio's modules."""
+    """What Linux says of itself, with or without xenio's modules."""
 
-    def __init__(self, sysfs: str) -> None:
-        self._sysfs = sysfs
-        self._net = f"{sysfs}/class/net"
+    def __init__(self, sysfs: str, proc: str) -> None:
+        self._sysfs, self._proc = sysfs, proc
 
     def has_loaded(self, module: str) -> bool:
         return os.path.isdir(f"{self._sysfs}/module/{module}")
 
     def is_pvh(self) -> bool:
-        return _read_if_there(f"{self._sysfs}/hypervisor/guest_type") == "PVH"
+        return read_if_there(f"{self._sysfs}/hypervisor/guest_type") == "PVH"
 
-    def index(self, device: str) -> str | None:
-        """It tells a device from a later one of the same name."""
-        return _read_if_there(f"{self._net}/{device}/ifindex")
-
-    def is_promiscuous(self, device: str) -> bool:
-        return bool(int(_read_if_there(f"{self._net}/{device}/flags") or "0", 16) & IFF_PROMISC)
-
-    def bridge_calls(self, bridge: str, tables: str) -> bool:
-        """Whether it asks br_netfilter for iptables or ip6tables, whatever the sysctls say."""
-        return _read_if_there(f"{self._net}/{bridge}/bridge/nf_call_{tables}") == "1"
-
-    def hardware_below(self, device: str) -> set[str]:
-        """The NICs and vifs under a bridge, through any bonds and VLANs."""
-        try:
-            files = os.listdir(f"{self._net}/{device}")
-        except FileNotFoundError:
-            return set()
-        if "device" in files:
-            return {device}
-        lower = (file.removeprefix("lower_") for file in files if file.startswith("lower_"))
-        return {found for name in lower for found in self.hardware_below(name)}
+    def user_seconds(self) -> dict[int, float]:
+        """For each of dom0's vCPUs, how long programs have run there."""
+        with open(f"{self._proc}/stat") as file:
+            rows = [line.split() for line in file if line.startswith("cpu") and line[3] != " "]
+        tick = os.sysconf("SC_CLK_TCK")
+        return {int(row[0][3:]): (int(row[1]) + int(row[2])) / tick for row in rows}

@@ -1,4 +1,4 @@
-"""Names of guests and devices may hold anything, so they are made harmless to show."""
+"""Text for people. Names of guests and devices may hold anything, so they are made harmless."""
 
 import os
 import shlex
@@ -6,6 +6,8 @@ import shlex
 
 def printable(text: str) -> str:
     """Spell out whatever a terminal would obey, hide or fail to encode."""
+    if text.isprintable():
+        return text
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
@@ -19,3 +21,20 @@ def _quote(word: str) -> str:
 def shell(*words: object) -> str:
     """A printable line that bash reads as exactly these words."""
     return " ".join(_quote(str(word)) for word in words)
+
+
+def amount(value: float | None) -> str:
+    """In at most five characters, with SI's prefixes."""
+    if value is None:
+        return "-"
+    for prefix in ("", *"kMGTPE"):
+        if value < 999.5:
+            return f"{value:.{int(0 < value < 99.95 and (value < 9.95 or bool(prefix)))}f}{prefix}"
+        value /= 1000
+    return "many"
+
+
+def bits(bytes_a_second: float) -> str:
+    number = amount(8 * bytes_a_second)
+    digits = number.rstrip("kMGTPE")
+    return f"{digits} {number.removeprefix(digits)}b/s"

@@ -42,11 +42,11 @@ class Switch:
 
 
 def _bridge(host: Host, name: str) -> Switch:
-    index = host.kernel.index(name)
+    index = host.devices.number(name, "ifindex")
 
     def read() -> str | None:
         # A bridge that was made again is another bridge, and must not inherit a bypass.
-        state = host.bridges.state(name) if host.kernel.index(name) == index else None
+        state = host.bridges.state(name) if host.devices.number(name, "ifindex") == index else None
         return state[0] if state else None
 
     switch = Switch(f"bridge {printable(name)}", read, partial(host.bridges.set_mode, name), "auto")

@@ -1,17 +1,15 @@
 """`xenio doctor`: what is costing this host speed or safety, and how to fix it."""
 
 import json
-import textwrap
 from collections.abc import Collection, Iterator
 
 from .. import XenioError
+from ..advice import paragraph
 from ..host import Host
-from ..text import printable
 from . import features, firewall, offloads, pinning, settings_file, software
 from .finding import NOTE, PROBLEM, Facts, Finding
 
 FORMAT = 1
-WIDTH = 80
 CHECKS = {
     "the hypervisor": software.hypervisor,
     "Xen's age": software.age,
@@ -43,20 +41,10 @@ def _examine(facts: Facts) -> Iterator[Finding]:
             yield Finding("unchecked", level, f"Could not check {subject}: {error}.")
 
 
-def _wrap(text: str, indent: str) -> list[str]:
-    lines = textwrap.wrap(
-        printable(text), WIDTH - len(indent), break_long_words=False, break_on_hyphens=False
-    )
-    return [indent + line for line in lines]
-
-
 def _to_text(finding: Finding) -> str:
-    lines = [f"{finding.level.capitalize()}: {finding.id}", *_wrap(finding.text, "  ")]
-    for number, fix in enumerate(finding.fixes):
-        # The caution comes first, so that nobody has pasted the command before reading it.
-        lead = "Or:" if number else "To fix it:" if finding.level == PROBLEM else "To change that:"
-        lines += [f"  {lead}", *_wrap(fix.caution or "", "    # "), f"    {fix.command}"]
-    return "\n".join(lines)
+    title = f"{finding.level.capitalize()}: {finding.id}"
+    lead = "To fix it:" if finding.level == PROBLEM else "To change that:"
+    return paragraph(title, finding.text, lead, finding.fixes)
 
 
 def run(host: Host, ignored: Collection[str], as_json: bool) -> int:

@@ -3,18 +3,14 @@
 from collections.abc import Iterator
 
 from .. import built_off
+from ..advice import Fix, listed, set_bridges
 from ..hypervisor import DOMAIN_SETTINGS
 from ..settings import FEATURES
 from ..status import PVH_LIMITS
 from ..sysfs import BYPASS
 from ..text import shell
 from . import settings_file
-from .finding import NOTE, PROBLEM, Facts, Finding, Fix, listed
-
-
-def set_bridges(bridges: list[str], mode: str) -> str:
-    """One at a time: without --bridge, the command would end any other bridge's bypass."""
-    return " && ".join(shell("xenio", "set", f"bridge={mode}", f"--bridge={b}") for b in bridges)
+from .finding import NOTE, PROBLEM, Facts, Finding
 
 
 def switches(facts: Facts) -> Iterator[Finding]:
@@ -99,7 +95,7 @@ def bridges(facts: Facts) -> Iterator[Finding]:
                 (Fix(set_bridges([name], "auto"), caution),),
             )
     for name, mode in facts.bridges.items():
-        if mode not in (None, "off") and facts.host.kernel.is_promiscuous(name):
+        if mode not in (None, "off") and facts.host.devices.is_promiscuous(name):
             yield Finding(
                 "promiscuous",
                 NOTE,

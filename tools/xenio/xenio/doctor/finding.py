@@ -1,18 +1,12 @@
 """What a check reports, and what it has to go on."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..advice import Fix
 from ..host import Host
 from ..status import Status
 
 PROBLEM, NOTE = "problem", "note"
-
-
-class Fix(NamedTuple):
-    command: str
-    caution: str | None = None
-    """What it gives up. Any command that weakens a firewall has one."""
 
 
 class Finding(NamedTuple):
@@ -23,18 +17,13 @@ class Finding(NamedTuple):
     """Any one of them is enough."""
 
 
-def listed(names: Iterable[object]) -> str:
-    *others, last = map(str, names)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 class Facts:
     def __init__(self, host: Host) -> None:
         self.host = host
         self.status = Status(host)
         self.on_xenio = bool(self.status.llcs)
         self.vifs = {name: domid for name, domid, *_ in host.netback.statistics().values()}
-        below = {name: host.kernel.hardware_below(name) for name in self.status.bridges}
+        below = {name: host.devices.hardware_below(name) for name in self.status.bridges}
         self.bridges = {
             name: bridge["mode"] for name, bridge in self.status.bridges.items() if below[name]
         }

@@ -3,11 +3,17 @@
 from collections.abc import Iterator
 
 from .. import XenioError
+from ..advice import Fix, listed
 from ..text import shell
 from . import skipped, walls
-from .finding import NOTE, PROBLEM, Facts, Finding, Fix, listed
+from .finding import NOTE, PROBLEM, Facts, Finding
 from .rules import ACCEPT, FORWARDING, Hook
 from .ruleset import IP_FAMILIES, PLAIN_NAME, Ruleset
+
+LOCK = (
+    " If its rules are there to stop spoofing, script=vif-locked and ip= in each guest's vif line "
+    "do that, and keep the fast path."
+)
 
 
 def _cost(slowed: list[str]) -> str:
@@ -49,18 +55,19 @@ def _br_netfilter(facts: Facts, ruleset: Ruleset, slowed: list[str], others: boo
         )
         text = f"br_netfilter is loaded, and shows frames to no rule. {_cost(slowed)}"
         return Finding("br-netfilter", PROBLEM, text, (unload,))
-    return Finding("br-netfilter", NOTE, f"{text} {_cost(slowed)}")
+    by_port = any(rule.physdev for hook in users for rule in hook.rules())
+    return Finding("br-netfilter", NOTE, f"{text} {_cost(slowed)}{LOCK * by_port}")
 
 
 def _bridge_tables(ruleset: Ruleset, slowed: list[str]) -> Iterator[Finding]:
     if ruleset.ebtables:
         text = f"ebtables-legacy has hooks ({listed(ruleset.ebtables)}). {_cost(slowed)}"
-        yield Finding("bridge-filter", NOTE, text)
+        yield Finding("bridge-filter", NOTE, text + LOCK)
     hooks = [hook for hook in ruleset.hooks if (hook.program, hook.family) == ("nft", "bridge")]
     for table in sorted({hook.table for hook in hooks if hook.hook in FORWARDING}):
         name = f"nft's table bridge {table}"
         if any(hook.chains or hook.policy != ACCEPT for hook in hooks if hook.table == table):
-            yield Finding("bridge-filter", NOTE, f"{name} filters frames. {_cost(slowed)}")
+            yield Finding("bridge-filter", NOTE, f"{name} filters frames. {_cost(slowed)}{LOCK}")
         else:
             caution = "Any firewall script that adds rules to it later must make it again first."
             delete = Fix(shell("nft", "delete", "table", "bridge", table), caution)

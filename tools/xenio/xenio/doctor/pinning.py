@@ -1,37 +1,22 @@
 """Affinities that leave a guest and dom0 no LLC in common."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from ..table import format_cpus, parse_cpus
+from ..advice import Fix, listed
+from ..table import format_cpus
 from ..text import shell
-from . import programs
-from .finding import PROBLEM, Facts, Finding, Fix, listed
-
-# From the right, since a name may hold anything. An offline vCPU has no CPU, and does not match.
-CPUS = r"(all|none|[\d,-]+)"
-ROW = re.compile(rf" (\d+) +(\d+) +\d+ +\S+ +[\d.]+ +{CPUS} / {CPUS}$", re.MULTILINE | re.ASCII)
+from ..xenctrl import Affinity
+from .finding import PROBLEM, Facts, Finding
 
 
-class Affinity(NamedTuple):
-    hard: set[int]
-    soft: set[int]
-
-    @property
-    def preferred(self) -> set[int]:
-        """Xen ignores a soft affinity that lies outside the hard one."""
-        return self.hard & self.soft or self.hard
-
-
-def _affinities(online: set[int]) -> dict[int, dict[int, Affinity]]:
-    def cpus(text: str) -> set[int]:
-        return online if text == "all" else set() if text == "none" else set(parse_cpus(text))
-
-    found: dict[int, dict[int, Affinity]] = defaultdict(dict)
-    for domid, vcpu, hard, soft in ROW.findall(programs.output("xl", "vcpu-list")):
-        found[int(domid)][int(vcpu)] = Affinity(cpus(hard), cpus(soft))
+def _affinities(facts: Facts, online: set[int]) -> dict[int, dict[int, Affinity]]:
+    """Of dom0's vCPUs, and of those of the guests that have a vif. Offline ones are left out."""
+    control, wanted = facts.host.open_control(), {0, *facts.vifs.values()}
+    found: dict[int, dict[int, Affinity]] = {domid: {} for domid in wanted}
+    for domid, domain in control.domains().items():
+        for vcpu in range(domain.vcpus if domid in wanted else 0):
+            if control.vcpu(domid, vcpu) and (masks := control.affinity(domid, vcpu)):
+                found[domid][vcpu] = Affinity(masks.hard & online, masks.soft & online)
     return found
 
 
@@ -55,7 +40,7 @@ def splits(facts: Facts) -> Iterator[Finding]:
     def llcs(vcpus: list[Affinity]) -> set[int]:
         return {llc_of[cpu] for vcpu in vcpus for cpu in vcpu.preferred if cpu in llc_of}
 
-    domains = _affinities(set(llc_of))
+    domains = _affinities(facts, set(llc_of))
     dom0 = list(domains[0].values())
     if not (served := llcs(dom0)):
         return

@@ -6,9 +6,9 @@ Asking a program about a module that is not loaded would load it, so each is ask
 import re
 from contextlib import suppress
 
-from .. import XenioError
+from .. import XenioError, programs
 from ..sysfs import BYPASS
-from . import iptables, nftables, programs
+from . import iptables, nftables
 from .finding import Facts
 from .rules import Hook
 
@@ -23,6 +23,7 @@ PLAIN_NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
 class Ruleset:
     def __init__(self, facts: Facts) -> None:
         self._proc, self._kernel = facts.host.proc, facts.host.kernel
+        self._devices = facts.host.devices
         self.bypassed = [
             name for name, bridge in facts.status.bridges.items() if bridge["mode"] == BYPASS
         ]
@@ -82,7 +83,7 @@ class Ruleset:
             return family == "bridge"
         program, _ = IPTABLES[family]
         everywhere = self._words(f"sys/net/bridge/bridge-nf-call-{program}") == ["1"]
-        return everywhere or self._kernel.bridge_calls(bridge, program)
+        return everywhere or self._devices.bridge_calls(bridge, program)
 
     def sees(self, hook: Hook, bridge: str) -> bool:
         return bridge not in self.bypassed and self.calls(hook.family, bridge)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from .. import XenioError
+from ..advice import Fix, listed
 from ..apply import file, plan
 from ..apply.header import BRIDGE
 from ..apply.memory import Memory
 from ..apply.names import Sections
 from ..apply.targets import survey
-from .finding import NOTE, PROBLEM, Facts, Finding, Fix, listed
+from .finding import NOTE, PROBLEM, Facts, Finding
 
 
 def switched_off(facts: Facts) -> tuple[set[str], set[str]]:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from ..advice import Fix, listed, set_bridges
 from ..text import shell
-from .features import set_bridges
-from .finding import PROBLEM, Facts, Finding, Fix, listed
+from .finding import PROBLEM, Facts, Finding
 from .rules import DROP, FORWARDING, Hook, fits
 from .ruleset import IP_FAMILIES, IPTABLES, PLAIN_NAME, Ruleset
 
@@ -99,7 +99,7 @@ def _stale_ports(facts: Facts, ruleset: Ruleset, ports: dict[str, set[str]]) -> 
 
 
 def check(facts: Facts, ruleset: Ruleset) -> Iterator[Finding]:
-    ports = {bridge: facts.host.kernel.hardware_below(bridge) for bridge in facts.bridges}
+    ports = {bridge: facts.host.devices.hardware_below(bridge) for bridge in facts.bridges}
     bridged = facts.vifs.keys() & set().union(*ports.values())
     yield from _in_bypass(ruleset)
     yield from _dormant(facts, ruleset)

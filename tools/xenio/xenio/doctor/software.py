@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .. import XenioError
-from . import programs
-from .finding import PROBLEM, Facts, Finding, Fix
+from .. import XenioError, programs
+from ..advice import Fix
+from .finding import PROBLEM, Facts, Finding
 
 # Each module, with a parameter that only xenio's has, and its key in `xenio set`.
 MODULES = {"bridge": ("xenio_mode", "bridge"), "xen-netback": ("xenio", "netback")}

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from ..advice import Fix
 from ..text import shell
-from .finding import NOTE, PROBLEM, Facts, Finding, Fix
+from .finding import NOTE, PROBLEM, Facts, Finding
 from .rules import DROP, FORWARDING, Hook, fate
 from .ruleset import PLAIN_NAME, Ruleset
 
@@ -53,7 +54,7 @@ def _drops(facts: Facts, hook: Hook, bridge: str) -> Iterator[Finding]:
         text += ", except those that its rules accept."
     elif any(rule.matches_new and rule.devices() for rule in walls):
         text += ", by a rule for that bridge."
-    elif not facts.vifs.keys() & facts.host.kernel.hardware_below(bridge):
+    elif not facts.vifs.keys() & facts.host.devices.hardware_below(bridge):
         # Anti-spoofing looks like this until a vif's script has added its rules.
         text += ", unless a rule is added for each guest that starts there."
     else:

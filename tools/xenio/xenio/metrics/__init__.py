@@ -8,7 +8,7 @@ from ..host import Host
 
 
 def run(host: Host, textfile: str | None, port: int | None) -> None:
-    host.require_dom0().require_xenio()
+    host.require_any_xen()
     if not importlib.util.find_spec("prometheus_client"):
         raise XenioError("metrics need Prometheus's library; install python3-prometheus-client")
     from . import families, outlets

@@ -7,8 +7,8 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.registry import Collector
 
 from ..host import Host
+from ..qdiscs import DEFAULT_HANDLE, ROOT
 from ..reading import Reading, Traffic
-from ..table import Value
 from ..text import printable
 
 NANOSECONDS = 1e9
@@ -22,12 +22,18 @@ TRAFFIC = {
 # A column of the table of vCPUs, with its metric's name, type, divisor and help.
 VCPUS = {
     "running_ns": ("running_seconds", "counter", NANOSECONDS, "Time on a CPU."),
-    "runnable_ns": ("waiting_seconds", "counter", NANOSECONDS, "Time spent queueing for a CPU."),
+    "queued_ns": ("waiting_seconds", "counter", NANOSECONDS, "Time spent queueing for a CPU."),
+    "capped_ns": ("capped_seconds", "counter", NANOSECONDS, "Time held back by a cap."),
     "lent": ("lent", "counter", 1, "Credit, or weight under credit2, lent to other vCPUs."),
     "borrowed": ("borrowed", "counter", 1, "Credit, or weight under credit2, borrowed."),
     "cpu": ("cpu", "gauge", 1, "The CPU that it last ran on."),
     "llc": ("llc", "gauge", 1, "The LLC that it last ran in."),
     "io": ("io", "gauge", 1, "1 if it is doing I/O."),
+}
+QDISCS = {
+    "drops": ("drops", "counter", "Packets that the qdisc dropped."),
+    "overlimits": ("overlimits", "counter", "Times that it held packets back for its rate."),
+    "backlog": ("backlog_bytes", "gauge", "Bytes that are waiting in it."),
 }
 
 Samples = Iterable[tuple[tuple[object, ...], object]]
@@ -44,7 +50,7 @@ def _family(name: str, kind: str, text: str, labels: str, samples: Samples) -> M
     return family
 
 
-def _labels(names: dict[Value, Value]) -> dict[Value, str]:
+def _labels(names: dict[int, str | None]) -> dict[int, str]:
     """No two alike, or Prometheus would lose samples. A domain without a name has none."""
     labels = {domid: printable(str(name)) for domid, name in names.items() if name}
     while len(uses := Counter(labels.values())) < len(labels):
@@ -53,8 +59,8 @@ def _labels(names: dict[Value, Value]) -> dict[Value, str]:
 
 
 class _Families(Collector):
-    def __init__(self, reading: Reading) -> None:
-        self._status = reading.status
+    def __init__(self, host: Host, reading: Reading) -> None:
+        self._control, self._reading, self._status = host.open_control(), reading, reading.status
         self._domains = _labels(reading.names)
         # A vif that was replaced while they were being read is there twice.
         self._vifs = {
@@ -64,7 +70,7 @@ class _Families(Collector):
         }
 
     def collect(self) -> Iterator[Metric]:
-        groups = (self._guests(), self._bridges(), self._vcpus(), self._host())
+        groups = (self._guests(), self._devices(), self._bridges(), self._vcpus(), self._host())
         return (family for group in groups for family in group if family.samples)
 
     def _guests(self) -> Iterator[Metric]:
@@ -87,6 +93,32 @@ class _Families(Collector):
              for key, vif in vifs
              for event, count in self._status.vifs.get(vif.device, {}).items()),
         )  # fmt: skip
+        yield _family(
+            "netback_backlog_packets", "gauge", "Packets that are waiting.", "domain vif backlog",
+            (((*key, name), count)
+             for key, vif in vifs
+             for name, count in self._status.backlogs.get(vif.device, {}).items()),
+        )  # fmt: skip
+        yield _family(
+            "guest_network_eoi_delay_seconds", "counter", "Time for which its events were put off.",
+            "domain vif", ((key, vif.eoi_delay) for key, vif in vifs),
+        )  # fmt: skip
+
+    def _devices(self) -> Iterator[Metric]:
+        """mq sums its children up, and those are left out: a vif has one for each queue."""
+        qdiscs = [
+            ((device, parent, qdisc.kind), qdisc)
+            for device, by_parent in self._reading.qdiscs.items()
+            for parent, qdisc in by_parent.items()
+            if parent == ROOT or qdisc.handle != DEFAULT_HANDLE
+        ]
+        for field, (name, kind, text) in QDISCS.items():
+            values = ((key, getattr(qdisc, field)) for key, qdisc in qdiscs)
+            yield _family(f"qdisc_{name}", kind, text, "device parent kind", values)
+        yield _family(
+            "nic_missed_packets", "counter", "Packets that the NIC had no room for.", "device",
+            (((device,), nic.missed) for device, nic in self._reading.nics.items()),
+        )  # fmt: skip
 
     def _bridges(self) -> Iterator[Metric]:
         bridges = self._status.bridges.items()
@@ -107,9 +139,9 @@ class _Families(Collector):
 
     def _vcpus(self) -> Iterator[Metric]:
         vcpus = {
-            (self._domains[row["domid"]], row["vcpu"]): row
-            for row in self._status.vcpus
-            if row["domid"] in self._domains
+            (self._domains[domid], vcpu): row
+            for (domid, vcpu), row in self._reading.vcpus.items()
+            if domid in self._domains
         }
         for column, (name, kind, divisor, text) in VCPUS.items():
             values = ((key, row.get(column)) for key, row in vcpus.items())
@@ -117,7 +149,18 @@ class _Families(Collector):
             yield _family(f"vcpu_{name}", kind, text, "domain vcpu", scaled)
         yield _family(
             "vcpu_paired", "gauge", "1 if it has a peer.", "domain vcpu",
-            ((key, row.get("peer_domid") is not None) for key, row in vcpus.items()),
+            ((key, row["peer_domid"] is not None)
+             for key, row in vcpus.items() if "peer_domid" in row),
+        )  # fmt: skip
+        yield _family(
+            "vcpu_refused_info", "gauge", "Why it has no home with its backend.",
+            "domain vcpu reason",
+            (((*key, row["refused"]), 1) for key, row in vcpus.items() if row.get("refused")),
+        )  # fmt: skip
+        limits = ((label, self._control.scheduling(d)) for d, label in self._domains.items())
+        yield _family(
+            "domain_cap_cpus", "gauge", "The most CPU time that it may use.", "domain",
+            (((label,), each.cap / 100) for label, each in limits if each and each.cap),
         )  # fmt: skip
 
     def _host(self) -> Iterator[Metric]:
@@ -150,5 +193,5 @@ class _Families(Collector):
 
 def exposition(host: Host) -> bytes:
     registry = CollectorRegistry()
-    registry.register(_Families(Reading(host)))
+    registry.register(_Families(host, Reading(host)))
     return generate_latest(registry)

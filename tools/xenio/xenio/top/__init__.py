@@ -12,25 +12,24 @@ from .layout import lay_out
 from .rates import View, compare
 
 
-def _views(host: Host) -> Iterator[View]:
-    """Each covers the time since the last. The first has places, but no rates yet."""
-    before = Reading(host)
-    yield compare(before, before)
+def _views(host: Host, before: Reading) -> Iterator[View]:
+    """Each covers the time since the last."""
     while True:
         now = Reading(host)
-        yield compare(before, now)
+        yield compare(host, before, now)
         before = now
 
 
 def run(host: Host, interval: float, count: int | None, batch: bool, as_json: bool) -> None:
-    host.require_dom0().require_xenio()
-    views = itertools.islice(_views(host), None if count is None else count + 1)
+    host.require_any_xen()
+    first = Reading(host)
+    views = itertools.islice(_views(host, first), count)
     if not (batch or as_json) and sys.stdin.isatty() and sys.stdout.isatty():
         from . import screen
 
-        screen.show(views, interval)
+        # It begins with places, and no rates yet.
+        screen.show(itertools.chain([compare(host, first, first)], views), interval)
         return
-    next(views)
     for _ in itertools.count() if count is None else range(count):
         time.sleep(interval)
         view = next(views)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..sysfs import BYPASS
 from ..table import format_cpus
-from ..text import printable
+from ..text import amount, printable
 from .rates import View
 
 PLAIN, HEADING, STRONG = range(3)
@@ -20,6 +20,8 @@ class Line(NamedTuple):
 
 def cells(text: str) -> int:
     """How many of a terminal's columns printable text takes."""
+    if text.isascii():
+        return len(text)
     spacing = (each for each in text if unicodedata.category(each) not in ("Mn", "Me"))
     return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in spacing)
 
@@ -29,17 +31,6 @@ def clip(text: str, width: int) -> str:
     while cells(text) > width:
         text = text[:-1]
     return text
-
-
-def amount(value: float | None) -> str:
-    """In at most five characters, with SI's prefixes."""
-    if value is None:
-        return "-"
-    for prefix in ("", *"kMGTPE"):
-        if value < 999.5:
-            return f"{value:.{int(0 < value < 99.95 and (value < 9.95 or bool(prefix)))}f}{prefix}"
-        value /= 1000
-    return "many"
 
 
 def _percent(share: float | None) -> str:
@@ -104,10 +95,11 @@ class _Layout:
                 str(guest["domid"]),
                 *(amount(guest[key]) for key in keys),
                 _commonest_cause(guest),
+                guest["cause"] or "-",
             ]
             for guest in self._view["guests"]
         ]
-        return _table("<GUEST >ID >RX-PKT/S >RX-B/S >TX-PKT/S >TX-B/S >DROP/S <CAUSE", rows)
+        return _table("<GUEST >ID >RX-PKT/S >RX-B/S >TX-PKT/S >TX-B/S >DROP/S <CAUSE <WHY", rows)
 
     def bridges(self) -> list[Line]:
         rows = []
@@ -141,7 +133,8 @@ class _Layout:
         lines = [next(table)]
         for llc in llcs:
             busy = "" if llc["running"] is None else f", {llc['running']:.1f} busy"
-            lines.append(Line(f"LLC {llc['llc']}: CPUs {format_cpus(llc['cpus'])}{busy}", STRONG))
+            name = "" if llc["llc"] is None else f"LLC {llc['llc']}: "
+            lines.append(Line(f"{name}CPUs {format_cpus(llc['cpus'])}{busy}", STRONG))
             lines += [next(table) for _ in llc["vcpus"]]
         return lines
 

@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from ..host import Host
 from ..reading import Reading, Traffic, Vif
-from ..status import Bridge
+from ..status import Bridge, frames_by_path
 from ..sysfs import DIRECTIONS
 from ..table import Row
+from ..why import first_cause
+from ..why.watch import Watch
 
 FORMAT = 1
 NANOSECONDS = 1e9
@@ -47,7 +50,8 @@ def _drop_causes(vifs: list[tuple[Vif, Vif]], seconds: float) -> View:
     return causes
 
 
-def _guests(before: Reading, now: Reading, seconds: float) -> list[View]:
+def _guests(host: Host, before: Reading, now: Reading, seconds: float) -> list[View]:
+    watch = Watch(host, before, now) if seconds > 0 else None
     # Each vif that is in both readings, as it was and as it is.
     by_domain: dict[int, list[tuple[Vif, Vif]]] = {vif.domid: [] for vif in now.vifs.values()}
     for index, vif in now.vifs.items():
@@ -57,19 +61,15 @@ def _guests(before: Reading, now: Reading, seconds: float) -> list[View]:
         {"domid": domid, "name": now.names.get(domid)}
         | _traffic(vifs, seconds)
         | {"drop_causes": _drop_causes(vifs, seconds)}
+        | {"cause": watch and first_cause(watch.guest(domid))}
         for domid, vifs in sorted(by_domain.items())
     ]
     return sorted(guests, key=lambda g: -(g["receive_bytes"] or 0) - (g["transmit_bytes"] or 0))
 
 
-def _paths(bridge: Bridge) -> dict[str, object]:
-    slow = bridge.get("slow")
-    return {"fast": bridge.get("fast"), **(slow if isinstance(slow, dict) else {})}
-
-
 def _bridge(old: Bridge, new: Bridge, seconds: float) -> View:
-    before = _paths(old)
-    rates = {path: rate(before.get(path), count, seconds) for path, count in _paths(new).items()}
+    before, now = frames_by_path(old), frames_by_path(new)
+    rates = {path: rate(before.get(path), count, seconds) for path, count in now.items()}
     # A bridge counts nothing while it is off, and one that was made again starts from zero.
     if new["mode"] == "off" or None in rates.values():
         return {"mode": new["mode"], "frames": None, "fast_share": None, "slow": {}}
@@ -91,27 +91,29 @@ def _vcpu(old: Row, new: Row, peer: Row | None, seconds: float) -> View:
         **{key: new.get(key) for key in PLACE},
         "peer": peer and {key: peer[key] for key in ("domid", "name", "vcpu", "llc")},
         "running": share("running_ns"),
-        "waiting": share("runnable_ns"),
+        "waiting": share("queued_ns"),
+        "capped": share("capped_ns"),
         "lent": risen("lent"),
         "borrowed": risen("borrowed"),
     }
 
 
-def _llcs(before: Reading, now: Reading, seconds: float) -> list[View]:
-    old, new = ({(v["domid"], v["vcpu"]): v for v in each.status.vcpus} for each in (before, now))
+def _llcs(host: Host, before: Reading, now: Reading, seconds: float) -> list[View]:
+    peers: dict[object, Row] = dict(now.vcpus.items())
     by_llc: dict[object, list[View]] = defaultdict(list)
-    for key, row in new.items():
-        peer = new.get((row.get("peer_domid"), row.get("peer_vcpu")))
-        by_llc[row["llc"]].append(_vcpu(old.get(key, {}), row, peer, seconds))
+    for key, row in now.vcpus.items():
+        peer = peers.get((row.get("peer_domid"), row.get("peer_vcpu")))
+        by_llc[row.get("llc")].append(_vcpu(before.vcpus.get(key, {}), row, peer, seconds))
+    groups: list[tuple[int | None, list[int]]] = list(enumerate(now.status.llcs))
     llcs = []
-    for llc, cpus in enumerate(now.status.llcs):
+    for llc, cpus in groups or [(None, host.open_control().online_cpus())]:
         vcpus = sorted(by_llc[llc], key=lambda vcpu: not vcpu["io"])
         running = _total(vcpu["running"] for vcpu in vcpus)
         llcs.append({"llc": llc, "cpus": cpus, "running": running, "vcpus": vcpus})
     return llcs
 
 
-def compare(before: Reading, now: Reading) -> View:
+def compare(host: Host, before: Reading, now: Reading) -> View:
     seconds, old, new = now.time - before.time, before.status, now.status
     return {
         "version": FORMAT,
@@ -120,11 +122,11 @@ def compare(before: Reading, now: Reading) -> View:
         "settings": new.settings,
         "pairs": new.counters.get("pairs"),
         **{key: rate(old.counters.get(key), new.counters.get(key), seconds) for key in COUNTERS},
-        "guests": _guests(before, now, seconds),
+        "guests": _guests(host, before, now, seconds),
         "bridges": {
             name: _bridge(old.bridges.get(name, {}), bridge, seconds)
             for name, bridge in new.bridges.items()
         },
-        "llcs": _llcs(before, now, seconds),
-        "missing": new.missing,
+        "llcs": _llcs(host, before, now, seconds),
+        "missing": now.missing,
     }

@@ -1,9 +1,9 @@
-"""Asking other programs. Only for questions: the doctor changes nothing."""
+"""Asking other programs. Only for questions: nothing here changes the host."""
 
 import os
 import subprocess
 
-from .. import XenioError
+from . import XenioError
 
 SECONDS = 60
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"  # cron's PATH, and plain su's, have no sbin
