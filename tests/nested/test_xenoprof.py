@@ -8,7 +8,9 @@ import pytest
 from profiling import FILE, RECORD, copy_kallsyms, interrupt, record, recording, symbols
 from xenio_build import linux
 from xenio_lab import hotplug
-from xenoprof import symbolfile
+from xenoprof import reader, symbolfile
+from xenoprof.profile import KERNEL_MODE
+from xenoprof.symbols import SymbolTable
 
 READ_RANDOM = "echo reading; dd if=/dev/urandom of=/dev/null bs=1M"
 # A PV domain's way into Xen and back, on which interrupts are off throughout.
@@ -41,7 +43,7 @@ def test_a_stream_is_seen_in_xen_dom0_and_the_guest(host, guest):
     assert any(name in symbols(profile, "xen") for name in MASKED)
     assert any(site.domain == "xen" for site in profile.sites), "no work in the idle domain"
     assert "xen_netback" in {site.module for site in profile.sites if site.owner == "dom0"}
-    assert set(symbols(profile, "pv")) <= {"[unknown]", "[user]"}
+    assert "xen_netfront" in {site.module for site in profile.sites if site.owner == "pv"}
     assert profile.packets > 100
 
     # Every tick of every CPU is accounted for.
@@ -63,8 +65,36 @@ def test_a_pv_guest_is_found_spinning_and_other_symbols_are_refused(host, guest)
     assert "/tmp/other is not of the kernel that pv runs" in refusal
 
 
-def test_a_pvh_guest_is_found_spinning(host, guest):
-    assert_found_spinning(host, guest("pvh", 'type="pvh"'))
+def test_a_pvh_guests_symbols_are_found_as_its_kallsyms_has_them(host, guest):
+    web = guest("pvh", 'type="pvh"')
+    with host.outside.stream_to(web):
+        found = record(host, "--duration 3")
+    with (host.out / FILE).open("rb") as file:
+        contents = reader.read(file, FILE)
+    listings = reader.expand(contents.listings[web.domid()], FILE)
+    host.succeed(f"cp {copy_kallsyms(host, web)} $OUT/kallsyms")
+    own = host.out / "kallsyms"
+    tables = SymbolTable(listings, "found"), SymbolTable(own.read_text(), "its own")
+    addresses = [a for a, mode in contents.counts[web.domid()] if mode == KERNEL_MODE]
+    assert len(addresses) > 100 and not found.without_symbols
+    assert [tables[0].find(each) for each in addresses] == [
+        tables[1].find(each) for each in addresses
+    ]
+
+
+@pytest.mark.parametrize("kind", ["pv", "pvh", pytest.param("hvm", marks=pytest.mark.full)])
+def test_little_of_a_streams_time_is_other(host, guest, kind):
+    web = guest(kind, *[f'type="{kind}"'] * (kind != "pv"))
+    for name, options in (("in", ""), ("out", "-R")):
+        with host.outside.stream_to(web, options):
+            profile = record(host, f"--duration 4 --domain {kind}")
+        (host.out / FILE).rename(host.out / f"{kind}-{name}.data")
+        shares = {row["component"]: row["share"] for row in profile.rows("component")}
+        print(name, {component: f"{share:.1%}" for component, share in shares.items()})
+        assert shares["other"] < 0.15 and shares["frontend"]
+        assert kind == "pv" or all(
+            shares[each] for each in ("exits", "page walks", "event injection")
+        )
 
 
 def test_guests_that_were_not_chosen_are_only_counted(host, guest):
@@ -76,13 +106,12 @@ def test_guests_that_were_not_chosen_are_only_counted(host, guest):
 
 
 @pytest.mark.full
-def test_a_system_map_serves_an_hvm_guest_that_kaslr_has_moved(host):
-    hvm = host.guest("hvm", 'type="hvm"')
+def test_a_system_map_serves_an_hvm_guest_that_kaslr_has_moved(host, guest):
+    hvm = guest("hvm", 'type="hvm"')
     text = "grep -m1 ' _stext$' /proc/kallsyms"
     assert hvm.succeed(text) != host.succeed(text)
     host.succeed("grep -vF [ /proc/kallsyms >/tmp/System.map")
     assert_found_spinning(host, hvm, "/tmp/System.map")
-    hvm.destroy()
 
 
 @pytest.mark.full

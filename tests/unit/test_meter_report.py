@@ -150,7 +150,8 @@ def test_components(report: Report) -> None:
         "scheduling": 1000,
         "bridge": 75,
         "application": 20,
-        "other": 711,
+        "locks": 500,
+        "other": 211,
     }
     assert report.by_component("dom0", "web")["other"] == Counts(203)
     assert report.to_json()["components"]["bridge"] == parts["bridge"].to_json()

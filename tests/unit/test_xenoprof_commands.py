@@ -93,7 +93,7 @@ def test_by_domain(succeed):
 
 def test_by_component(succeed):
     rows = dict(columns(succeed("report --by component --json"), "component", "samples"))
-    assert (len(rows), sum(rows.values()), rows["other"], rows["driver"]) == (12, 100, 18, 0)
+    assert (len(rows), sum(rows.values()), rows["other"], rows["driver"]) == (18, 100, 18, 0)
 
 
 def test_text(succeed):

@@ -6,7 +6,7 @@ from xenoprof import XenoprofError
 from xenoprof.components import Components, standard
 from xenoprof.symbols import Symbol
 
-# Names from Xen 4.17 and Debian's Linux 6.1 and 6.12, as xen:NAME, NAME or MODULE:NAME.
+# Names from Xen and Debian's Linux, as xen:NAME, NAME or MODULE:NAME.
 EXAMPLES = {
     "driver": "virtio_net:start_xmit mlx5_core:mlx5e_xmit __netif_receive_skb_core.constprop.0",
     "buffer management": "__alloc_skb napi_consume_skb kmem_cache_free __pfx_skb_release_data",
@@ -19,8 +19,13 @@ EXAMPLES = {
     "user copy": "rep_movs_alternative copy_user_generic_string __skb_datagram_iter",
     "application": "[user]",
     "scheduling": "xen:csched2_schedule xen:xenio_enter __schedule",
-    "other": "memcpy xen:_spin_lock _raw_spin_lock __raw_callee_save___pv_queued_spin_unlock "
-    "rt_mutex_lock ext4:ext4_readdir [unknown]",
+    "exits": "xen:svm_vmexit_handler xen:x86emul_decode xen:pv_hypercall xen_hypercall_pv",
+    "page walks": "xen:guest_walk_tables_4_levels xen:p2m_pt_get_entry xen:hvm_translate_get_page",
+    "event injection": "xen:svm_intr_assist xen:vlapic_set_irq xen:hvm_assert_evtchn_irq",
+    "system calls": "entry_SYSCALL_64 do_select",
+    "timers": "xen:set_timer xen:get_s_time_fixed pvclock_clocksource_read_nowd",
+    "locks": "xen:_spin_lock _raw_spin_lock __raw_callee_save___pv_queued_spin_unlock",
+    "other": "memcpy rt_mutex_lock ext4:ext4_readdir [unknown]",
 }
 
 

@@ -9,8 +9,8 @@ from collections import Counter
 import pytest
 
 from profiles import HEADER, KERNEL, LISTINGS, TOTALS, encode
-from xenoprof import XenoprofError, analysis, reader
-from xenoprof.profile import Writer
+from xenoprof import XenoprofError, analysis, reader, report
+from xenoprof.profile import Vcpu, Writer
 
 
 def read(data):
@@ -107,3 +107,20 @@ def test_refused(message, tmp_path):
     (tmp_path / "p").write_bytes(REFUSED[message])
     with pytest.raises(XenoprofError, match=message):
         analysis.load(tmp_path / "p")
+
+
+def test_vcpus_have_their_samples_and_times_if_the_profile_has_those(tmp_path):
+    def rows(totals):
+        (tmp_path / "p").write_bytes(encode(totals=totals))
+        profile = analysis.load(tmp_path / "p")
+        keys = ("domain", "vcpu", "samples", "running", "queueing", "capped")
+        found = [tuple(row[key] for key in keys) for row in profile.only("web").rows("vcpu")]
+        return found, " ".join(report.render(profile, "vcpu").split())
+
+    found, text = rows(
+        TOTALS._replace(vcpus=[Vcpu(4, 0, 10**7, 5 * 10**6, 0), Vcpu(4, 1, 0, 0, 0)])
+    )
+    assert found == [("web", 0, 32, 0.01, 0.005, 0), ("web", 1, 0, 0, 0, 0)]
+    assert "20.0% 10.0% 0.0% web 0" in text and "- - - xen 0" in text
+    found, text = rows(TOTALS)
+    assert found == [("web", 0, 32, None, None, None)] and "has no vCPU times" in text

@@ -70,7 +70,7 @@ def record(polls):
     calls, nothing = itertools.count(1), lambda *_: None
     rings = [Ring(1, memoryview(memory))]
     session = SimpleNamespace(rings=rings, source="timer", start=nothing, stop=nothing)
-    machine = SimpleNamespace(domids=set, counts=lambda: next(counts))
+    machine = SimpleNamespace(domids=set, counts=lambda: next(counts), vcpu_times=dict)
     extent = SimpleNamespace(begin=nothing, goes_on_after=goes_on_after)
     with open(os.devnull, "wb") as file:
         recorder = Recorder(machine, session, Writer(file, HEADER))

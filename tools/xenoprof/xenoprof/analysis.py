@@ -1,4 +1,4 @@
-"""A profile with names: its samples by domain, symbol and component. This is the Python API."""
+"""A profile with names: samples by domain, vCPU, symbol and component. This is the Python API."""
 
 import os
 from collections import Counter
@@ -21,7 +21,9 @@ KEYS = {
     "symbol": ("owner", "symbol", "module", "component"),
     "domain": ("domain",),
     "component": ("component",),
+    "vcpu": ("domain", "vcpu"),
 }
+TIMES = {"running": "running_ns", "queueing": "queued_ns", "capped": "capped_ns"}
 
 Row = dict[str, Any]
 
@@ -53,6 +55,7 @@ class Profile:
     without_symbols: list[str]  # owners whose code was sampled, and has no names
     recorded: int  # samples in the file, also after only()
     packets: int
+    by_vcpu: Counter[tuple[int, int]]  # samples, by domid and vCPU
     chosen: str | None = None
 
     @property
@@ -99,6 +102,8 @@ class Profile:
             raise XenoprofError(f"there is no view by {by}; there are {', '.join(KEYS)}")
         if by == "domain":
             return _largest_first(self._domain_rows())
+        if by == "vcpu":
+            return _largest_first(self._vcpu_rows())
         counts = Counter({(each,): 0 for each in components.COMPONENTS if by == "component"})
         for site, samples in self.sites.items():
             counts[tuple(getattr(site, key) for key in KEYS[by])] += samples
@@ -117,6 +122,20 @@ class Profile:
                     "domid": None if domid == IDLE else domid,
                     **self.cost(owners[name]),
                     **{level: levels[name, level] for level in LEVELS.values()},
+                }
+
+    def _vcpu_rows(self) -> Iterable[Row]:
+        """Xen's work for a vCPU counts as that vCPU's. The idle domain's vCPUs are CPUs."""
+        times = {vcpu[:2]: vcpu for vcpu in self.totals.vcpus or () if vcpu.domid in self.names}
+        for domid, number in sorted({*times, *self.by_vcpu}):
+            if self.chosen in (None, name := self.names[domid]):
+                vcpu = times.get((domid, number))
+                yield {
+                    "domain": name,
+                    "domid": None if domid == IDLE else domid,
+                    "vcpu": number,
+                    **self.cost(self.by_vcpu[domid, number]),
+                    **{key: vcpu and getattr(vcpu, field) / 1e9 for key, field in TIMES.items()},
                 }
 
 
@@ -143,6 +162,7 @@ def load(path: str | os.PathLike[str]) -> Profile:
         without_symbols=sorted(sampled - with_symbols),
         recorded=sites.total(),
         packets=sum(vif.rx_packets + vif.tx_packets for vif in totals.vifs),
+        by_vcpu=contents.by_vcpu,
     )
 
 

@@ -39,7 +39,7 @@ def _add_readers(commands: "argparse._SubParsersAction[_Parser]") -> None:
     for parser in report, diff:
         parser.add_argument(
             "--by",
-            choices=("symbol", "domain", "component"),
+            choices=("symbol", "domain", "component", "vcpu"),
             default="symbol",
             help="default: %(default)s",
         )

@@ -19,6 +19,12 @@ COMPONENTS = (
     "user copy",
     "application",
     "scheduling",
+    "exits",
+    "page walks",
+    "event injection",
+    "system calls",
+    "timers",
+    "locks",
     "other",
 )
 KINDS = ("xen", "linux", "module")

@@ -48,6 +48,16 @@ class Vif(NamedTuple):
     tx_packets: int
 
 
+class Vcpu(NamedTuple):
+    """Its times during the profile, by Xen's clock."""
+
+    domid: int
+    vcpu: int
+    running_ns: int
+    queued_ns: int
+    capped_ns: int
+
+
 class Totals(NamedTuple):
     seconds: float
     idle: int  # samples that found a CPU halted
@@ -56,6 +66,7 @@ class Totals(NamedTuple):
     vifs: list[Vif]
     ended: list[int]  # domains destroyed meanwhile
     missed: int = 0  # samples that were due, and that the timer was too late to take
+    vcpus: list[Vcpu] | None = None
 
 
 class Writer:
@@ -77,7 +88,10 @@ class Writer:
             self._chunk(SAMPLES, records, domid, vcpu)
 
     def finish(self, totals: Totals) -> None:
-        fields = totals._asdict() | {"vifs": [each._asdict() for each in totals.vifs]}
+        lists = {"vifs": totals.vifs, "vcpus": totals.vcpus}
+        fields = totals._asdict() | {
+            key: rows and [row._asdict() for row in rows] for key, rows in lists.items()
+        }
         self._chunk(TOTALS, json.dumps(fields).encode())
         self._file.write(CHECKSUM.pack(self._checksum))
         self._file.flush()

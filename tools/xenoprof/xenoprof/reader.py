@@ -4,6 +4,7 @@ import json
 import struct
 import zlib
 from collections import Counter, defaultdict
+from types import UnionType
 from typing import Any, BinaryIO, NamedTuple, TypeVar, get_args, get_origin
 
 from . import XenoprofError, profile
@@ -25,6 +26,7 @@ class Contents(NamedTuple):
     totals: Totals
     counts: dict[int, Counter[tuple[int, int]]]  # by domid, then by address and mode
     listings: dict[int, bytes]  # by owner, still compressed
+    by_vcpu: Counter[tuple[int, int]]  # samples, by domid and vCPU
 
 
 def corrupt(source: str, why: str) -> XenoprofError:
@@ -39,12 +41,13 @@ def read(file: BinaryIO, source: str) -> Contents:
     checksum = zlib.crc32(_preamble(file, source))
     tally = _Tally()
     listings: dict[int, bytes] = {}
+    by_vcpu: Counter[tuple[int, int]] = Counter()
     parts: dict[bytes, bytes] = {}
     while profile.TOTALS not in parts:
         head = file.read(CHUNK.size)
         if len(head) < CHUNK.size:
             raise _truncated(source)
-        tag, length, owner, _ = CHUNK.unpack(head)
+        tag, length, owner, vcpu = CHUNK.unpack(head)
         if length > MAX_CHUNK_BYTES:
             raise corrupt(source, f"it claims a chunk of {length:,} bytes")
         body = file.read(length)
@@ -55,6 +58,7 @@ def read(file: BinaryIO, source: str) -> Contents:
             if length % ADDRESS_AND_MODE.size or not 0 <= owner <= profile.IDLE:
                 raise corrupt(source, "a chunk of samples is malformed")
             tally.add(owner, body)
+            by_vcpu[owner, vcpu] += length // ADDRESS_AND_MODE.size
         elif tag == profile.SYMBOLS:
             listings[owner] = body
         elif tag in (profile.HEADER, profile.TOTALS):
@@ -65,7 +69,8 @@ def read(file: BinaryIO, source: str) -> Contents:
     header = _parse(Header, parts.get(profile.HEADER, b""), source)
     if not header.rate:
         raise corrupt(source, "its rate is 0")
-    return Contents(header, _parse(Totals, parts[profile.TOTALS], source), tally.flush(), listings)
+    totals = _parse(Totals, parts[profile.TOTALS], source)
+    return Contents(header, totals, tally.flush(), listings, by_vcpu)
 
 
 def _preamble(file: BinaryIO, source: str) -> bytes:
@@ -143,6 +148,8 @@ def _parse(kind: type[T], body: bytes, source: str) -> T:
 def _convert(kind: Any, value: Any, where: str) -> Any:
     """JSON as the annotated type `kind`. Keys that it does not name are left for later versions."""
     origin, arguments = get_origin(kind), get_args(kind)
+    if origin is UnionType:  # with None, which is also what a missing key gives
+        return None if value is None else _convert(arguments[0], value, where)
     if kind is str and isinstance(value, str):
         return value
     if kind in LIMITS and type(value) in (int, kind) and 0 <= value < LIMITS[kind]:

@@ -4,7 +4,7 @@ import shlex
 import time
 from typing import Any
 
-from .analysis import Profile, Row
+from .analysis import TIMES, Profile, Row
 from .text import printable, table, valid
 
 JSON_VERSION = 1
@@ -12,6 +12,7 @@ NAME_COLUMNS = {
     "symbol": ("owner", "component", "symbol"),
     "domain": ("domain",),
     "component": ("component",),
+    "vcpu": ("domain", "vcpu"),
 }
 
 
@@ -87,7 +88,7 @@ def summary(profile: Profile) -> list[str]:
 
 
 def names_of(row: Row, by: str) -> list[str]:
-    *others, name = (row[key] for key in NAME_COLUMNS[by])
+    *others, name = (str(row[key]) for key in NAME_COLUMNS[by])
     return [*others, f"{name} [{row['module']}]" if row.get("module") else name]
 
 
@@ -100,6 +101,10 @@ def limited(rows: list[Row], by: str, top: int | None) -> tuple[list[Row], list[
 
 def render(profile: Profile, by: str, top: int | None = None) -> str:
     levels = {"kernel": "kernel", "user": "user", "xen": "Xen for it"} if by == "domain" else {}
+    times = list(TIMES) if by == "vcpu" else []
+
+    def share_of_time(seconds: float | None) -> str:
+        return "-" if seconds is None else f"{seconds / (profile.totals.seconds or 1):.1%}"
 
     def figures(row: Row) -> list[str]:
         return [
@@ -107,11 +112,13 @@ def render(profile: Profile, by: str, top: int | None = None) -> str:
             f"{row['samples']:,}",
             *([f"{row['ns_per_packet']:,.1f}"] if profile.packets else []),
             *(f"{row[level]:,}" if level in row else "" for level in levels),
+            *(share_of_time(row.get(key)) for key in times),
         ]
 
     rows = profile.rows(by)
     shown, rest = limited(sorted(rows, key=lambda row: -row["samples"]), by, top)
     heads = ["share", "samples", *(["ns/packet"] if profile.packets else []), *levels.values()]
+    heads += times
     cells = [[*heads, *NAME_COLUMNS[by]]]
     cells += [figures(row) + names_of(row, by) for row in shown]
     if rest:
@@ -124,4 +131,7 @@ def render(profile: Profile, by: str, top: int | None = None) -> str:
             "",
             'The row xen is all of Xen. "Xen for it" splits that by the domain it ran in.',
         ]
+    if times:
+        note = "Its times are shares of the profile's length. xen's vCPUs are idle CPUs."
+        lines += ["", "This profile has no vCPU times." if profile.totals.vcpus is None else note]
     return "\n".join(lines)

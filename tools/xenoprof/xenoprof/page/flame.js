@@ -3,7 +3,8 @@
 
 const COMPONENT_COLOURS = [
   "#8ec1f0", "#c9dc8a", "#7fd6c8", "#b9a8f0", "#f7d96b", "#f5917e",
-  "#e3b5e8", "#8fd694", "#fbb970", "#f7b6c8", "#d2b48f", "#cfcfcf",
+  "#e3b5e8", "#8fd694", "#fbb970", "#f7b6c8", "#d2b48f", "#e8a0a0",
+  "#a8c7a0", "#f0e6a0", "#a9b8e8", "#9fd8ee", "#d8c8b8", "#cfcfcf",
 ];
 const OUTER_COLOUR = "#b4c2d1";
 const NARROWEST_PIXELS = 1;

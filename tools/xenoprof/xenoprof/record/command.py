@@ -84,7 +84,7 @@ def _record(options: argparse.Namespace, host: Host, machine: Machine) -> int:
     domains = _choose(everyone, options.domain)
     memory, hypercalls = ForeignMemory(), Hypercalls()
     symbols = {
-        guest.domid: listings.of_guest(memory, guest, path)
+        guest.domid: listings.of_file(host, memory, guest, path)
         for guest, path in _paths(everyone, domains, options.symbols).items()
     }
 
@@ -100,6 +100,9 @@ def _record(options: argparse.Namespace, host: Host, machine: Machine) -> int:
         extent.end_command()
         # Last, so that a module which the command loaded has its names.
         symbols |= {owner: listings.of_host(owner) for owner in listings.RUNNING}
+        for guest in domains[1:]:
+            if guest.domid not in symbols and (sampled := recorder.sampled[guest.domid]):
+                symbols[guest.domid] = listings.of_guest(host, memory, guest, sampled)
         for owner, listing in symbols.items():
             if listing:
                 writer.symbols(owner, listing)

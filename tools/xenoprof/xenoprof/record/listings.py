@@ -1,16 +1,15 @@
 """Where a profile's symbols come from."""
 
-import time
-
+from xenio.host import Host
 from xenio.libxen import ForeignMemory
 
 from .. import XenoprofError
 from ..profile import XEN, Domain
 from ..text import say
+from .guest_memory import KERNEL_END, GuestMemory
 
 # Both are kept by what is running, so they cannot be of another build.
 RUNNING = {XEN: "/proc/xen/xensyms", 0: "/proc/kallsyms"}
-ATTEMPTS, PAUSE_SECONDS = 5, 0.2
 
 
 def of_host(owner: int) -> str:
@@ -28,28 +27,33 @@ def of_host(owner: int) -> str:
     return listing
 
 
-def of_guest(memory: ForeignMemory, guest: Domain, path: str) -> str:
+def _view(host: Host, memory: ForeignMemory, guest: Domain) -> GuestMemory | None:
+    registers = host.open_control().control_registers(guest.domid, 0)
+    return GuestMemory(memory, guest.domid, registers, guest.kind != "pv") if registers else None
+
+
+def of_file(host: Host, memory: ForeignMemory, guest: Domain, path: str) -> str:
     from .. import symbolfile
-    from .guest_memory import GuestMemory
     from .matching import match
 
-    file = symbolfile.load(path)
-    refusal = XenoprofError(
-        f"cannot check {path}: no x86-64 Linux kernel shows in {guest.name}'s page tables"
-    )
-    # A guest with page-table isolation hides most of its kernel whenever it is in user mode.
-    for _ in range(ATTEMPTS):
-        with GuestMemory(memory, guest.domid) as view:
-            try:
-                found = match(view.read, file, path, guest.name)
-            except XenoprofError as error:
-                if guest.kind == "pv":
-                    raise
-                found, refusal = None, error
-        if found:
-            if found.dropped:
-                say(f"{guest.name} no longer has these where {path} says, so they stay unknown: "
-                    + " ".join(found.dropped))  # fmt: skip
-            return found.listing
-        time.sleep(PAUSE_SECONDS)
-    raise refusal
+    file, view = symbolfile.load(path), _view(host, memory, guest)
+    if not (found := view and match(view.read, file, path, guest.name)):
+        raise XenoprofError(
+            f"cannot check {path}: no x86-64 Linux kernel shows in {guest.name}'s page tables"
+        )
+    if found.dropped:
+        say(f"{guest.name} no longer has these where {path} says, so they stay unknown: "
+            + " ".join(found.dropped))  # fmt: skip
+    return found.listing
+
+
+def of_guest(host: Host, memory: ForeignMemory, guest: Domain, sampled: set[int]) -> str:
+    """Enough of its running kernel's own symbols to name these addresses, if it has any."""
+    from . import guest_modules, kallsyms
+
+    if not (view := _view(host, memory, guest)) or not (table := kallsyms.find(view.kernel())):
+        return ""
+    own = [address for address in sampled if address < KERNEL_END]
+    others = [address for address in sampled if address >= KERNEL_END]
+    head = others and table.address_of("modules")
+    return table.listing(own) + (guest_modules.listing(view.read, head, others) if head else "")

@@ -3,13 +3,14 @@
 import os
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from xenio.host import Host
 
 from .. import XenoprofError
-from ..profile import IDLE, Domain, Header, Vif
+from ..profile import IDLE, Domain, Header, Vcpu, Vif
 
 DOM0_NAMES = ("dom0", "Domain-0")
 PACKETS = ("rx_packets", "tx_packets")
@@ -35,6 +36,16 @@ class Machine:
     def counts(self) -> Counts:
         counters = self._xen.counters()
         return Counts(*(int(str(counters[f"prof_{name}"])) for name in Counts._fields))
+
+    def vcpu_times(self, since: Sequence[Vcpu] = ()) -> list[Vcpu]:
+        """Since an earlier answer, or else since each was made."""
+        before = {vcpu[:2]: vcpu[2:] for vcpu in since}
+        found = []
+        for row in self._xen.vcpus():
+            now = Vcpu._make(int(row.get(field) or 0) for field in Vcpu._fields)
+            times = zip(now[2:], before.get(now[:2], (0, 0, 0)), strict=True)
+            found.append(Vcpu(*now[:2], *(max(new - old, 0) for new, old in times)))
+        return found
 
     def domids(self) -> set[int]:
         return set(self._xen.domains())

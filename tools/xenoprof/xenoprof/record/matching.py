@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 from .. import XenoprofError
 from ..symbolfile import SymbolFile
+from .guest_memory import KERNEL_ALIGN, KERNEL_END, KERNEL_START
 
 # The bytes at a virtual address, or None if any is not mapped.
 Reader = Callable[[int, int], bytes | None]
 
-# Where x86-64 Linux may put itself.
-KERNEL_START, KERNEL_END, KERNEL_ALIGN = 0xFFFFFFFF80000000, 0xFFFFFFFFC0000000, 2 << 20
 MAX_NOTES_BYTES = 1 << 16
 BANDS, TRIES = 8, 32  # a kernel is judged in parts, since two builds may begin alike
 MIN_SHARE = 0.8
@@ -79,7 +78,7 @@ def _misplaced_modules(read: Reader, listing: str) -> set[str]:
 
 
 def match(read: Reader, file: SymbolFile, source: str, guest: str) -> Match | None:
-    """None if no kernel is mapped just now, as while a guest with PTI runs in user mode."""
+    """None if no kernel is mapped."""
     offset = _offset(read, file)
     if offset is None:
         return None

@@ -1,15 +1,18 @@
 """Moves samples from Xen's buffers to a profile, and accounts for those that are not in it."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 
-from ..profile import RECORD, Totals, Writer
+from ..profile import IDLE, RECORD, Totals, Writer
 from .extent import Extent
+from .guest_memory import KERNEL_START
 from .machine import Machine, VifCounter, cpu_hertz
 from .session import TIMER, Session
 
 MIN_POLL_SECONDS, MAX_POLL_SECONDS = 0.005, 0.25
 VIF_POLL_SECONDS = 2.0
+KERNEL = range(KERNEL_START, 1 << 64)
+MOST_ADDRESSES = 1 << 20  # of one guest, which can run wherever it likes
 
 
 class Recorder:
@@ -18,12 +21,19 @@ class Recorder:
         self._session = session
         self._writer = writer
         self.stored = 0
+        self.sampled: dict[int, set[int]] = defaultdict(set)
+        """The addresses in each guest's kernel that will need a name."""
 
     def _drain(self) -> None:
         for ring in self._session.rings:
             records = ring.take()
             self._writer.samples(ring.domid, ring.vcpu, records)
             self.stored += len(records) // RECORD.size
+            if (
+                ring.domid not in (0, IDLE)
+                and len(known := self.sampled[ring.domid]) < MOST_ADDRESSES
+            ):
+                known.update(filter(KERNEL.__contains__, memoryview(records).cast("Q")[::2]))
 
     def run(self, extent: Extent, vifs: VifCounter, rate: int) -> Totals:
         session = self._session
@@ -31,6 +41,7 @@ class Recorder:
         poll = min(max(quarter_full, MIN_POLL_SECONDS), MAX_POLL_SECONDS)
         domids, before = self._machine.domids(), self._machine.counts()
 
+        times = self._machine.vcpu_times()
         session.start(rate, cpu_hertz())
         started = looked = time.monotonic()
         extent.begin()
@@ -41,6 +52,7 @@ class Recorder:
                 looked = time.monotonic()
         session.stop()
         seconds = time.monotonic() - started
+        vcpus = self._machine.vcpu_times(since=times)
         vifs.look()
         self._drain()
 
@@ -54,4 +66,4 @@ class Recorder:
         else:  # a halted CPU's counter stands still, so its idle time is what remains
             idle, missed = max(round(self._machine.cpus * rate * seconds) - busy, 0), 0
         ended = sorted(domids - self._machine.domids())
-        return Totals(seconds, idle, others, dict(+lost), vifs.vifs(), ended, missed)
+        return Totals(seconds, idle, others, dict(+lost), vifs.vifs(), ended, missed, vcpus)
