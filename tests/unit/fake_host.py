@@ -120,7 +120,8 @@ class FakeControl:
 
     def domains(self):
         return {
-            d: xenctrl.Domain(d in self.paused, len(self._affinities(d))) for d in self.xen.domains
+            d: xenctrl.Domain(d in self.paused, len(self._affinities(d)), 0)
+            for d in self.xen.domains
         }
 
     def vcpu(self, domid, vcpu):
@@ -133,8 +134,8 @@ class FakeControl:
         masks = self._affinities(domid)
         return masks[min(vcpu, len(masks) - 1)]
 
-    def online_cpus(self):
-        return self.cpus
+    def pools(self):
+        return {0: set(self.cpus), 1: {7, 8}}
 
 
 class FakeEthtool(dict):
@@ -151,6 +152,7 @@ class FakeHost(Host):
         self.sysfs, self.capsys, self.xen = sysfs, capsys, FakeXen()
         self.root = True
         self.control, self.ethtool, self.qdiscs = FakeControl(self.xen), FakeEthtool(), "[]"
+        self.filters: dict[tuple[str, str], str] = {}
         self.events: dict[str, dict[str, int]] = {}
         self.hypfs_error: OSError | None = None
         self.xenstore_error: OSError | None = None
@@ -225,6 +227,9 @@ class FakeHost(Host):
 
     def list_qdiscs(self) -> str:
         return self.qdiscs
+
+    def list_filters(self, device: str, hook: str) -> str:
+        return self.filters.get((device, hook), "")
 
     def map_frames(self, first: int, count: int) -> memoryview:
         if (first, count) != (500, 2):

@@ -55,6 +55,8 @@ def test_a_guests_vifs_add_up_in_its_own_direction(host):
         host.count("vif3.0", tx_packets=2000, tx_bytes=3_000_000, rx_packets=10, tx_dropped=4)
         host.count("wan", tx_packets=400, rx_bytes=900, rx_dropped=2)
         host.count("eth0", tx_packets=77)
+        host.note("vif3.0", rx_direct=2000)
+        host.note("wan", rx_direct=400)
 
     view = across(host, traffic)
     [web] = view["guests"]

@@ -169,6 +169,33 @@ def test_an_uplinks_qdisc_is_a_cause_only_for_those_in_it(host):
     assert host.ids() == ["qdisc"]
 
 
+def test_tcs_policing_is_a_cause_and_its_firewall_is_not(host):
+    host.queues = [qdisc("eth0", "clsact", "ffff:fff1", packets=2000, drops=300)]
+    assert host.ids() == []
+    host.filters["eth0", "ingress"] = "action order 1:  police 0x1 rate 2Mbit"
+    assert host.ids() == ["qdisc"]
+
+
+def test_what_is_usual_on_a_real_host_is_no_cause(host):
+    host.plug("eth9", "vif-0", 9, bridge="br1")  # dom0's own frontend
+    host.plug("spare", "vif-3-1", 8)
+    host.note("spare", rx_queued=900)
+    host.plug("eth1", "0000:01:00.0", 11, bridge="eth0")
+    host.write({"class/net/eth1/mtu": 9000})
+    (host.sysfs / "class/net/eth0/device").unlink()  # so it is a VLAN on that NIC
+    assert host.ids() == []
+    host.boot_debians()
+    host.traffic["tx_dropped"] = 50  # multicast that the guest filters
+    host.control.caps[3], host.times[3] = 100, (0, 0.95, 0, 0)
+    assert host.ids() == []
+
+
+def test_idle_cpus_in_another_pool_are_no_cure(host):
+    host.control.cpus = [0, 1]
+    queueing(host)
+    assert [fix.command for fix in host.causes()[0].fixes] == ["xl sched-credit2 -d 3 -w 1024"]
+
+
 def test_a_default_qdisc_that_overflows_is_the_guests_doing(host):
     host.queues = [
         qdisc("vif3.0", "mq", handle="0:", packets=2000, bytes=10**6, drops=700),
@@ -232,7 +259,7 @@ def test_under_debians_xen_and_modules(host, name):
     view = compare(host, *host.readings())
     [cpus] = view["llcs"]
     assert (cpus["llc"], cpus["running"], view["guests"][0]["name"]) == (None, 0.9, "web")
-    assert "CPUs 0-1,3-4" in host.succeed("top --count 1 --interval 0.01")
+    assert "CPUs 0-1,3-4,7-8" in host.succeed("top --count 1 --interval 0.01")
     assert 'vcpu_running_seconds_total{domain="web",vcpu="0"} 1.6' in host.succeed("metrics")
 
 

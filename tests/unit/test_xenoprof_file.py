@@ -124,3 +124,8 @@ def test_vcpus_have_their_samples_and_times_if_the_profile_has_those(tmp_path):
     assert "20.0% 10.0% 0.0% web 0" in text and "- - - xen 0" in text
     found, text = rows(TOTALS)
     assert found == [("web", 0, 32, None, None, None)] and "has no vCPU times" in text
+
+
+def test_a_guests_monotonous_names_do_not_spoil_the_profile():
+    listing = f"ffffffff81000000 T {'a' * 127}\n" * 5000
+    assert reader.expand(read(encode(listings={4: listing})).listings[4], "p") == listing

@@ -123,3 +123,9 @@ def test_small_and_large_pages_are_read_through_the_kernels_tables(cr3):
         None
     ] * 4
     assert [piece.replace(b"\0", b"")[::4096] for piece in memory.kernel()] == [b"ab", b"c"]
+
+
+def test_tokens_with_many_spellings_and_no_end_are_searched_at_once():
+    table = kallsyms.find(pieces(image_of(NAMES, False, True)))
+    table._tokens = [bytes([each]) for each in b"Ddmodule" * 32]
+    assert table.address_of("modules") is None

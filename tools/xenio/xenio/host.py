@@ -62,6 +62,11 @@ class Host:
 
         return programs.output("tc", "-json", "-statistics", "qdisc", "show")
 
+    def list_filters(self, device: str, hook: str) -> str:
+        from . import programs
+
+        return programs.output("tc", "filter", "show", "dev", device, hook)
+
     def map_frames(self, first: int, count: int) -> memoryview:
         if (first, count) not in self._frames:
             self._frames[first, count] = map_xen_frames(first, count)

@@ -207,7 +207,7 @@ class Netback:
             home = f"{self._net}/{name}"
             try:
                 backend = os.readlink(f"{home}/device").rpartition("/")[2]
-                if backend.startswith(wanted):
+                if backend.startswith(wanted) and backend.count("-") == 2:  # not a frontend
                     counts = [int(_read(f"{home}/statistics/{file}")) for file in files]
                     owner, number = map(int, backend.split("-")[1:])
                     found[int(_read(f"{home}/ifindex"))] = (name, owner, number, counts)

@@ -15,7 +15,7 @@ from .libxen import quiet_logger
 LIBRARY = "libxenctrl.so.4.20"
 # The fields that are read of xen_domctl_getdomaininfo, xen_domctl_getvcpuinfo, the schedulers'
 # parameters and vcpu_guest_context. ROOM is larger than any of those structures.
-DOMAIN = struct.Struct("=H2xI60xI")
+DOMAIN = struct.Struct("=H2xI60xI20xI")
 VCPU = struct.Struct("=4x???xQI")
 SCHEDULING = struct.Struct("=HH")
 CONTROL_REGISTERS = struct.Struct("=4984x8Q")
@@ -28,6 +28,7 @@ HARD_AND_SOFT = 3
 class Domain(NamedTuple):
     paused: bool
     vcpus: int
+    pool: int
 
 
 class Vcpu(NamedTuple):
@@ -77,9 +78,9 @@ class XenControl:
         """One at a time, so that the size of Xen's structure does not matter."""
         found, first = {}, 0
         while self._lib.xc_domain_getinfolist(self._handle, first, 1, self._room) == 1:
-            domid, flags, last_vcpu = DOMAIN.unpack_from(self._room)
+            domid, flags, last_vcpu, pool = DOMAIN.unpack_from(self._room)
             if not flags & DYING and last_vcpu != NO_VCPU:
-                found[domid] = Domain(bool(flags & PAUSED), last_vcpu + 1)
+                found[domid] = Domain(bool(flags & PAUSED), last_vcpu + 1, pool)
             first = domid + 1
         if not found:
             raise XenioError(f"Xen does not answer {LIBRARY}; is another version of Xen running?")
@@ -107,15 +108,15 @@ class XenControl:
             return None
         return Affinity(_cpus(hard.raw), _cpus(soft.raw))
 
-    def online_cpus(self) -> list[int]:
-        """Those that are in a cpupool, and so can run a vCPU."""
+    def pools(self) -> dict[int, set[int]]:
+        """Each cpupool's CPUs."""
         self._lib.xc_cpupool_getinfo.restype = ctypes.POINTER(_Pool)
-        size, cpus, first = self._lib.xc_get_cpumap_size(self._handle), set(), 0
+        size, found, first = self._lib.xc_get_cpumap_size(self._handle), {}, 0
         while pool := self._lib.xc_cpupool_getinfo(self._handle, first):
-            cpus |= _cpus(ctypes.string_at(pool.contents.cpumap, size))
+            found[pool.contents.id] = _cpus(ctypes.string_at(pool.contents.cpumap, size))
             first = pool.contents.id + 1
             self._lib.xc_cpupool_infofree(self._handle, pool)
-        return sorted(cpus)
+        return found
 
     def control_registers(self, domid: int, vcpu: int) -> tuple[int, ...] | None:
         """A 64-bit vCPU's, by number. Xen pauses the vCPU to read them."""

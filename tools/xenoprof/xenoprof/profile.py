@@ -12,6 +12,9 @@ PREAMBLE = struct.Struct("<8sI")  # magic, version
 CHUNK = struct.Struct("<4sIiI")  # tag, length of what follows, owner, vCPU
 CHECKSUM = struct.Struct("<I")
 HEADER, SYMBOLS, SAMPLES, TOTALS = b"HEAD", b"SYMS", b"SAMP", b"DONE"
+MAX_CHUNK_BYTES = 128 << 20
+# A list of symbols shrinks about fivefold. Far more than that is meant to exhaust memory.
+MAX_EXPANSION = 50
 
 RECORD = struct.Struct("<QBB6x")  # address, mode, event: as in Xen's buffers
 USER_MODE, KERNEL_MODE, XEN_MODE = range(3)
@@ -81,7 +84,12 @@ class Writer:
 
     def symbols(self, owner: int, listing: str) -> None:
         """The symbols of a domain, or of XEN. They replace any given for it before."""
-        self._chunk(SYMBOLS, zlib.compress(listing.encode(errors="backslashreplace"), 1), owner)
+        text = listing.encode(errors="backslashreplace")
+        # A guest chooses its own names, and must not make the reader refuse the profile.
+        if len(packed := zlib.compress(text, 1)) * MAX_EXPANSION < len(text):
+            packed = zlib.compress(text, 0)
+        if max(len(text), len(packed)) < MAX_CHUNK_BYTES:
+            self._chunk(SYMBOLS, packed, owner)
 
     def samples(self, domid: int, vcpu: int, records: bytes) -> None:
         if records:

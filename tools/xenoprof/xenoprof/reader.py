@@ -8,13 +8,21 @@ from types import UnionType
 from typing import Any, BinaryIO, NamedTuple, TypeVar, get_args, get_origin
 
 from . import XenoprofError, profile
-from .profile import CHECKSUM, CHUNK, MAGIC, PREAMBLE, VERSION, Header, Totals
+from .profile import (
+    CHECKSUM,
+    CHUNK,
+    MAGIC,
+    MAX_CHUNK_BYTES,
+    MAX_EXPANSION,
+    PREAMBLE,
+    VERSION,
+    Header,
+    Totals,
+)
 
 ADDRESS_AND_MODE = struct.Struct("<QB7x")
 BATCH_BYTES = 4 << 20
-MAX_CHUNK_BYTES = 128 << 20
-# A list of symbols shrinks about fivefold. Far more than that is meant to exhaust memory.
-MAX_EXPANSION, SMALL_LISTING_BYTES = 50, 16 << 10
+SMALL_LISTING_BYTES = 16 << 10
 # Seconds must fit 63 bits as nanoseconds, and so must sums of counts.
 LIMITS = {float: 9e9, int: 1 << 53}
 

@@ -106,7 +106,7 @@ def _llcs(host: Host, before: Reading, now: Reading, seconds: float) -> list[Vie
         by_llc[row.get("llc")].append(_vcpu(before.vcpus.get(key, {}), row, peer, seconds))
     groups: list[tuple[int | None, list[int]]] = list(enumerate(now.status.llcs))
     llcs = []
-    for llc, cpus in groups or [(None, host.open_control().online_cpus())]:
+    for llc, cpus in groups or [(None, sorted(set().union(*host.open_control().pools().values())))]:
         vcpus = sorted(by_llc[llc], key=lambda vcpu: not vcpu["io"])
         running = _total(vcpu["running"] for vcpu in vcpus)
         llcs.append({"llc": llc, "cpus": cpus, "running": running, "vcpus": vcpus})

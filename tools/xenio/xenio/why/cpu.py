@@ -30,7 +30,8 @@ def cap(guest: Guest) -> Iterator[Cause]:
         if not (limits := watch.scheduling(domid)) or not limits.cap:
             continue
         used = sum(vcpu.running for vcpu in watch.vcpus[domid])
-        if not watch.on_xenio and used < REACHED * limits.cap / 100:
+        reachable = limits.cap < 100 * len(watch.vcpus[domid])
+        if not (watch.on_xenio or (reachable and used >= REACHED * limits.cap / 100)):
             continue
         text = f"{watch.name_of(domid)} is capped at {limits.cap}% of a CPU, and used {used:.0%}."
         if watch.on_xenio:
@@ -56,7 +57,7 @@ def _rivals(watch: Watch, vcpu: Vcpu) -> dict[int, float]:
 
 
 def _make_room(watch: Watch, vcpu: Vcpu, allowed: set[int]) -> Iterator[Fix]:
-    if allowed != watch.cpus and sum(1 - watch.busy[cpu] for cpu in watch.cpus - allowed) >= 1:
+    if sum(1 - watch.busy[cpu] for cpu in watch.pool_of(vcpu.domid) - allowed) >= 1:
         yield Fix(
             shell("xl", "vcpu-pin", vcpu.domid, "all", "all"),
             "This ends its pinning, so that it can use the CPUs that are idle.",
@@ -77,7 +78,8 @@ def queueing(guest: Guest) -> Iterator[Cause]:
             continue
         if not (affinity := watch.affinity(vcpu.domid, vcpu.number)):
             continue
-        allowed, rivals = affinity.hard & watch.cpus, _rivals(watch, vcpu)
+        pool, rivals = watch.pool_of(vcpu.domid), _rivals(watch, vcpu)
+        allowed = affinity.hard & pool
         strangers = sum(share for domid, share in rivals.items() if domid not in (0, guest.domid))
         # A guest and its backend take turns by design, which is a limit only on too few CPUs.
         crowded = sum(map(watch.busy.__getitem__, allowed)) >= REACHED * len(allowed)
@@ -91,7 +93,7 @@ def queueing(guest: Guest) -> Iterator[Cause]:
         if named:
             shares = (f"{watch.name_of(domid)} ({share:.0%})" for domid, share in named)
             text += f" Its CPU's time went to {listed(shares)}."
-        if allowed != watch.cpus:
+        if allowed != pool:
             text += f" It is pinned to CPUs {format_cpus(sorted(allowed))}."
         evidence = {"domid": vcpu.domid, "vcpu": vcpu.number, "waiting": queued}
         rows = [{"domid": d, "name": watch.now.names.get(d), "share": share} for d, share in named]

@@ -8,7 +8,7 @@ from ..devices import IFF_UP
 from ..qdiscs import DEFAULT_HANDLE, INGRESS_KINDS
 from ..sysfs import DIRECTIONS
 from ..text import shell
-from .shaping import NOTABLE_QUEUE, loads, ring_is_full
+from .shaping import NOTABLE_QUEUE, limiting, loads, overflowed, ring_is_full
 from .watch import ACTIVE, NOTABLE_LOSS, NOTABLE_TIME, Cause, Guest, Port, risen
 
 CONNECTED = "4"
@@ -78,10 +78,12 @@ def mtu(guest: Guest) -> Iterator[Cause]:
         total = sum(port.new.causes.get((direction, "mtu"), 0) for direction in DIRECTIONS)
         if not (total if port.counts_causes else port.active):
             continue
-        way = (port.device, *port.uplinks)
-        mtus = {device: size for device in way if (size := watch.number(device, "mtu"))}
+        below = {device: size for device in port.uplinks if (size := watch.number(device, "mtu"))}
+        # A bond may well be wider than the VLAN on it.
+        mtus = {device: size for device, size in below.items() if size == min(below.values())}
+        mtus = {port.device: watch.number(port.device, "mtu") or ETHERNET_MTU} | mtus
         # A stream that loses its large frames stalls, and then has few more to lose.
-        if not mtus or not (received or sent or len(set(mtus.values())) > 1):
+        if not (received or sent or len(set(mtus.values())) > 1):
             continue
         sizes = f"The MTU is {listed(f'{size} on {device}' for device, size in mtus.items())}."
         if received or sent:
@@ -100,7 +102,7 @@ def filter(guest: Guest) -> Iterator[Cause]:
     for port in guest.ports:
         if not (dropped := port.dropped("transmit", "filter")):
             continue
-        policed = (e for e in loads(guest.watch, port.device) if e.qdisc.kind in INGRESS_KINDS)
+        policed = (e for e in limiting(guest.watch, port.device) if e.qdisc.kind in INGRESS_KINDS)
         dropped -= sum(each.drops for each in policed)
         share = min(dropped / max(port.traffic.transmit_packets, 1), 1)
         if dropped <= guest.watch.seconds or share < NOTABLE_FILTERING:
@@ -144,16 +146,17 @@ def _refused(port: Port) -> tuple[int, bool]:
         for each in loads(port.watch, port.device)
         if not each.shapes and (full or each.qdisc.handle == DEFAULT_HANDLE)
     ]
-    own = port.dropped("receive", "ring") if port.counts_causes else port.traffic.drops
     stuck = full and not port.traffic.receive_packets
     stuck |= any(each.delay >= NOTABLE_QUEUE for each in queues)
-    return own + sum(each.drops for each in queues), stuck
+    return overflowed(port) + sum(each.drops for each in queues), stuck
 
 
 def ring_full(guest: Guest) -> Iterator[Cause]:
     watch = guest.watch
     paused = guest.domid in watch.domains and watch.domains[guest.domid].paused
-    for port in guest.ports:
+    # A spare vif that the guest leaves down fills up with broadcasts.
+    in_use = [port for port in guest.ports if port.packets]
+    for port in in_use or guest.ports:
         (dropped, stuck), taken = _refused(port), port.traffic.receive_packets
         share = 1 if paused or _is_stalled(port) else dropped / max(dropped + taken, 1)
         if share < NOTABLE_LOSS and not stuck:

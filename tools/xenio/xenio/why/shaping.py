@@ -105,10 +105,27 @@ def loads(watch: Watch, device: str) -> Iterator[Load]:
             )
 
 
+def overflowed(port: Port) -> int:
+    """The packets that netback dropped because the guest did not take them."""
+    if port.counts_causes:
+        return port.dropped("receive", "ring")
+    # Debian's counts those together with multicast that the guest has not asked for.
+    drops = port.traffic.drops
+    return drops if drops >= ACTIVE * port.watch.seconds and not port.traffic.receive_packets else 0
+
+
 def ring_is_full(port: Port) -> bool:
     """Then netback stops its queue, and any qdisc on the vif fills up and drops."""
-    overflowed = port.dropped("receive", "ring") if port.counts_causes else port.traffic.drops
-    return bool(overflowed or (port.backlog("rx_queued") and not port.traffic.receive_packets))
+    stuck = port.backlog("rx_queued") and not port.traffic.receive_packets
+    return bool(stuck or overflowed(port))
+
+
+def limiting(watch: Watch, device: str) -> list[Load]:
+    return [
+        load
+        for load in loads(watch, device)
+        if load.limits and (load.qdisc.kind not in INGRESS_KINDS or watch.polices(device))
+    ]
 
 
 def _passes_through(port: Port, load: Load) -> bool:
@@ -150,15 +167,14 @@ def _cause(load: Load, is_vif: bool) -> Cause:
 def qdisc(guest: Guest) -> Iterator[Cause]:
     found: dict[tuple[str, bool], Cause] = {}
     for port in guest.ports:
-        own = [each for each in loads(guest.watch, port.device) if each.limits]
         # A default qdisc holds a vif's packets only while netback takes none.
         own = [
             each
-            for each in own
+            for each in limiting(guest.watch, port.device)
             if each.shapes or not (each.qdisc.handle == DEFAULT_HANDLE or ring_is_full(port))
         ]
         uplinks = port.uplinks if port.active or port.backlog("tx_held") else []
-        shared = (each for device in uplinks for each in loads(guest.watch, device) if each.limits)
+        shared = (each for device in uplinks for each in limiting(guest.watch, device))
         for load in (*own, *(each for each in shared if _passes_through(port, each))):
             # A parent repeats what its child does, so one is named for each side of a device.
             cause, side = _cause(load, load in own), (load.device, load.qdisc.kind in INGRESS_KINDS)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from .. import xenctrl
+from .. import XenioError, xenctrl
 from ..advice import Fix
 from ..host import Host
 from ..reading import Key, Reading, Traffic, Vif
@@ -16,6 +16,7 @@ from ..status import frames_by_path
 from ..table import Row
 
 NANOSECONDS = 1e9
+OPEN_VSWITCH = "ovs-system"
 # Packets a second. An idle guest hears about this many broadcasts.
 ACTIVE = 3
 # The share of its packets that a guest must lose for that to be a cause.
@@ -137,6 +138,7 @@ class Watch:
             if index in before.vifs:
                 self.ports[vif.domid].append(Port(self, before.vifs[index], vif))
         self.bridge_frames = cache(self._bridge_frames)
+        self.polices = cache(self._polices)
         self.uplinks = cache(self._uplinks)
         self.offloads = cache(lambda device: host.open_ethtool().offloads(device))
         self.number = cache(host.devices.number)
@@ -161,9 +163,20 @@ class Watch:
         old, new = (frames_by_path(each.status.bridges.get(name, {})) for each in self.readings)
         return Counter({path: risen(old.get(path), count) for path, count in new.items()})
 
+    def _polices(self, device: str) -> bool:
+        """Whether its tc filters limit a rate. Those that only drop are a firewall."""
+        try:
+            return any(
+                " police " in self.host.list_filters(device, h) for h in ("ingress", "egress")
+            )
+        except XenioError:  # the device has gone
+            return False
+
     def _uplinks(self, master: str | None) -> list[str]:
         """The devices between a bridge and its NICs; for a routed guest, the default route's."""
         devices = self.host.devices
+        if master == OPEN_VSWITCH:  # it stands for all of that program's bridges
+            return []
         if master and (way := devices.way_to_nics(master)):
             return way[1:]
         return devices.way_to_nics(route) if (route := devices.default_route()) else []
@@ -191,8 +204,12 @@ class Watch:
         return self.host.open_control().domains()
 
     @cached_property
-    def cpus(self) -> set[int]:
-        return set(self.host.open_control().online_cpus())
+    def _pools(self) -> dict[int, set[int]]:
+        return self.host.open_control().pools()
+
+    def pool_of(self, domid: int) -> set[int]:
+        """The CPUs of its cpupool."""
+        return self._pools.get(self.domains[domid].pool, set()) if domid in self.domains else set()
 
     @cached_property
     def llc_of(self) -> dict[int, int]:
@@ -209,4 +226,4 @@ class Watch:
 
     @cached_property
     def busy(self) -> dict[int, float]:
-        return {cpu: sum(self.users[cpu].values()) for cpu in self.cpus}
+        return {cpu: sum(self.users[cpu].values()) for cpu in set().union(*self._pools.values())}

@@ -5,7 +5,7 @@ The guest writes its page tables, so they may name any frame, and Xen may refuse
 
 import struct
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 
 from xenio.libxen import PAGE_BYTES, ForeignMemory
 
@@ -15,6 +15,7 @@ ENTRIES = 512
 TABLE = struct.Struct(f"<{ENTRIES}Q")
 PRESENT, LARGE = 1, 1 << 7
 FRAME_MASK = (1 << 40) - 1
+CACHED_PAGES = 1024
 FIVE_LEVELS = 1 << 12  # in CR4
 
 
@@ -23,7 +24,7 @@ def _frame(entry: int) -> int:
 
 
 class GuestMemory:
-    """Each page is read once. `registers` are a vCPU's control registers.
+    """`registers` are a vCPU's control registers.
 
     `isolates` is whether the guest may use page-table isolation, as a PV one cannot.
     """
@@ -32,8 +33,8 @@ class GuestMemory:
         self, memory: ForeignMemory, domid: int, registers: tuple[int, ...], isolates: bool
     ):
         self._memory, self._domid = memory, domid
-        self._table = cache(self._read_table)
-        self._page = cache(self._read_page)
+        self._table = lru_cache(CACHED_PAGES)(self._read_table)
+        self._page = lru_cache(CACHED_PAGES)(self._read_page)
         # With page-table isolation, a program's top table follows the kernel's, in an odd frame.
         top, levels = _frame(registers[3]), 2 if registers[4] & FIVE_LEVELS else 1
         for frame in (top & ~1, top) if isolates else (top,):

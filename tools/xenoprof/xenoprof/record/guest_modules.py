@@ -43,7 +43,8 @@ def _name(read: Reader, address: int, most: int) -> str | None:
 
 def listing(read: Reader, head: int, addresses: Iterable[int]) -> str:
     """As in /proc/kallsyms: the functions that hold these addresses, and a mark where each ends."""
-    lines, link, left, wanted = [], head, MOST_SYMBOLS, sorted(addresses)
+    lines: list[str] = []
+    link, left, wanted = head, MOST_SYMBOLS, sorted(addresses)
     for _ in range(MOST_MODULES):
         link = int.from_bytes(read(link, 8) or b"", "little")
         if link in (0, head):
@@ -55,6 +56,8 @@ def listing(read: Reader, head: int, addresses: Iterable[int]) -> str:
         left -= count
         symbols = ELF_SYMBOL.iter_unpack(read(table, count * ELF_SYMBOL.size) or b"")
         for name, kind, start, size in symbols:
+            if len(lines) > 4 * len(wanted):  # functions that overlap
+                return "".join(lines)
             if kind & 0xF != FUNCTION or bisect_left(wanted, start) == bisect_left(
                 wanted, start + size
             ):

@@ -24,7 +24,7 @@ TOKENS = STRIDE = 256
 DIGITS = b"".join(b"%d\0" % digit for digit in range(10))
 STRIDE_BYTES = range(2 * STRIDE, 128 * STRIDE)
 MOST_IMAGE_BYTES, MOST_TABLE_BYTES, MOST_SYMBOLS = 128 << 20, 16 << 20, 1 << 20
-MOST_GUESSES = 64
+MOST_GUESSES, MOST_SPELLINGS, MOST_ALIASES, MOST_NAME_BYTES = 64, 256, 8, 128
 NAME = re.compile(r"[A-Za-z][\w.$]*", re.ASCII)
 
 
@@ -47,6 +47,8 @@ def _tokens(data: bytes, digits: int) -> tuple[list[bytes], int, int]:
     index = struct.unpack_from(f"<{TOKENS}H", data, index_at)
     start = digits - index[ord("0")]
     tokens = data[max(start, 0) : index_at].split(b"\0")[:TOKENS]
+    if max(map(len, tokens)) > MOST_NAME_BYTES:
+        raise NoTable
     if index != tuple(itertools.accumulate((len(each) + 1 for each in tokens[:-1]), initial=0)):
         raise NoTable
     return tokens, start, index_at + 2 * TOKENS
@@ -116,19 +118,22 @@ class Table:
             return self._base + offset
         return offset if offset >= 0 else self._base - 1 - offset
 
-    def _spellings(self, text: bytes) -> Iterator[bytes]:
-        if not text:
-            yield b""
-        for number, token in enumerate(self._tokens):
-            if token and text.startswith(token):
-                yield from (bytes([number]) + rest for rest in self._spellings(text[len(token) :]))
+    def _spellings(self, text: bytes) -> list[bytes]:
+        """Some of the ways to write it in tokens. They are worked out from its end."""
+        rests = {len(text): [b""]}
+        for start in reversed(range(len(text))):
+            ways = (
+                bytes([number]) + rest
+                for number, token in enumerate(self._tokens)
+                if token and text.startswith(token, start)
+                for rest in rests[start + len(token)]
+            )
+            rests[start] = list(itertools.islice(ways, MOST_SPELLINGS))
+        return rests[0]
 
     def address_of(self, variable: str) -> int | None:
         """Only a kernel with CONFIG_KALLSYMS_ALL lists its variables."""
-        spellings = (
-            each for kind in "Dd" for each in self._spellings(f"{kind}{variable}".encode())
-        )
-        for spelling in itertools.islice(spellings, 8 * MOST_GUESSES):
+        for spelling in (s for kind in "Dd" for s in self._spellings(f"{kind}{variable}".encode())):
             at = self._data.find(bytes([len(spelling)]) + spelling, self._names, self._names_end)
             if at >= 0:
                 number = bisect_right(self._markers, at - self._names) - 1
@@ -151,14 +156,16 @@ class Table:
             if following:
                 start = self._address(following - 1)
                 first = bisect_right(everything, start - 1, 0, following, key=self._address)
-                wanted.update(everything[max(first, following - MOST_GUESSES) : following + 1])
+                wanted.update(everything[max(first, following - MOST_ALIASES) : following + 1])
         lines = []
         for number, indices in itertools.groupby(sorted(wanted), lambda index: index // STRIDE):
             with suppress(IndexError):
                 stride = self._stride(number)
                 for index in indices:
-                    tokens = map(self._tokens.__getitem__, stride[index % STRIDE][1][:128])
-                    if NAME.fullmatch(text := b"".join(tokens)[:512].decode("latin-1")):
+                    tokens = map(
+                        self._tokens.__getitem__, stride[index % STRIDE][1][:MOST_NAME_BYTES]
+                    )
+                    if NAME.fullmatch(text := b"".join(tokens)[:MOST_NAME_BYTES].decode("latin-1")):
                         lines.append(f"{self._address(index):016x} {text[0]} {text[1:]}\n")
         return "".join(lines)
 

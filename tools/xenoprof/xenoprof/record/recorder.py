@@ -12,7 +12,7 @@ from .session import TIMER, Session
 MIN_POLL_SECONDS, MAX_POLL_SECONDS = 0.005, 0.25
 VIF_POLL_SECONDS = 2.0
 KERNEL = range(KERNEL_START, 1 << 64)
-MOST_ADDRESSES = 1 << 20  # of one guest, which can run wherever it likes
+MOST_ADDRESSES = 1 << 17  # of one guest, which can run wherever it likes
 
 
 class Recorder:
