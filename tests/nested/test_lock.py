@@ -17,7 +17,8 @@ VIF = f"mac={frames.MAC},bridge=xenbr0,script=vif-locked,ip={frames.IP}"
 FRAMES = HONEST | FORGED
 # Each frame ends in a mark and its number. The last is honest, so nothing is still on its way.
 MARKED = [
-    frame + b"xenio" + bytes([n]) for n, frame in enumerate([*FRAMES.values(), HONEST["TCP"]])
+    frame.ljust(60, b"\0") + b"xenio" + bytes([n])
+    for n, frame in enumerate([*FRAMES.values(), HONEST["TCP"]])
 ]
 LISTEN = f"""
 from _socket import *
@@ -138,7 +139,7 @@ def test_only_honest_frames_pass_and_they_keep_the_fast_paths(host, no_locks):
 
         # Linux's own neighbour discovery, and the lock on a vif that has been renamed.
         db.succeed(f"ping -c 1 -w 30 {frames.LINK_LOCAL}%eth0")
-        db.succeed("ip address add 192.0.2.79/24 dev eth0")
+        db.succeed(f"ping -c 1 -w 30 {host.outside.address}; ip address add 192.0.2.79/24 dev eth0")
         with db.start(f"ping -I 192.0.2.79 -i 0.05 {host.outside.address}") as forger:
             [cause] = json.loads(host.succeed("xenio why other --json"))["causes"]
             assert cause["id"] == "filter" and "locked to mac=00:16:3e:00:00:4e" in cause["text"]
@@ -187,6 +188,7 @@ for start, offset in ((34, 16), (20, 8)):  # TCP's checksum, and then the source
 
 @pytest.mark.full
 def test_it_covers_an_emulated_nic_and_follows_a_reboot_and_a_migration(host, no_locks):
+    host.succeed("modprobe tun")  # the lab's dom0 loads no module on demand for /dev
     keep_nic = 'extra+=" xen_emul_unplug=unnecessary"'
     with locked(host, 'type="hvm"', keep_nic, vif=f"{VIF},model=e1000") as web:
         web.succeed("modprobe e1000; ip link set eth1 up")

@@ -28,6 +28,7 @@ any_frame = st.sampled_from([*HONEST.values(), *FORGED.values()])
 def passes():
     library, source = BUILD / "cache/lock_rules.so", Path(__file__).with_name("lock_rules.c")
     flags = ["-O2", "-Wall", "-Wextra", "-Werror", "-fno-strict-aliasing", "-shared", "-fPIC"]
+    flags.append("-Wl,-Bsymbolic")  # glibc has an advance() too
     with building():
         toolchain.prepare()
         library.parent.mkdir(exist_ok=True)

@@ -20,6 +20,12 @@
 #undef __always_inline
 #define __always_inline inline __attribute__((always_inline))
 
+/* The verifier checks such a function once, apart from its callers, and then
+ * assumes nothing of its result. Otherwise it would follow every way through a
+ * loop as a case of its own, and give up.
+ */
+#define __verified_apart __attribute__((noinline, weak))
+
 /* How much of a frame the rules may read. netback copies as much. */
 #define HEADERS		128
 #define NO_CHECKSUM	HEADERS
@@ -33,6 +39,9 @@ struct allowed {
 	struct { __u32 address, mask; } ipv4[MAX_NETWORKS];
 	struct { __u32 address[4], mask[4]; } ipv6[MAX_NETWORKS];
 };
+
+/* The one port's. In the kernel it is read-only. */
+extern struct allowed allowed;
 
 /**
  * struct frame - a frame from the guest
@@ -72,10 +81,9 @@ static __always_inline void end_at(struct frame *frame, __u32 len)
 		frame->len = len;
 }
 
-static __always_inline bool own_mac(const struct allowed *allowed,
-				    const void *mac)
+static __always_inline bool own_mac(const void *mac)
 {
-	const __u16 *ours = (const void *)allowed->mac, *theirs = mac;
+	const __u16 *ours = (const void *)allowed.mac, *theirs = mac;
 
 	return ours[0] == theirs[0] && ours[1] == theirs[1] &&
 	       ours[2] == theirs[2];

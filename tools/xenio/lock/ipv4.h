@@ -34,54 +34,50 @@ struct bootp {
 	__u8	client_mac[ETH_ALEN];
 } __attribute__((packed));
 
-static __always_inline bool own_ipv4(const struct allowed *allowed,
-				     __be32 address)
+__verified_apart int own_ipv4(__be32 address)
 {
-	for (__u32 i = 0; i < allowed->nr_ipv4 && i < MAX_NETWORKS; i++)
-		if ((address & allowed->ipv4[i].mask) == allowed->ipv4[i].address)
+	for (__u32 i = 0; i < allowed.nr_ipv4 && i < MAX_NETWORKS; i++)
+		if ((address & allowed.ipv4[i].mask) == allowed.ipv4[i].address)
 			return true;
 
 	return false;
 }
 
-static __always_inline bool check_arp(const struct allowed *allowed,
-				      const struct frame *frame, bool reverse)
+static __always_inline bool check_arp(const struct frame *frame, bool reverse)
 {
 	const struct arp *arp = peek(frame, ETH_HLEN, sizeof(*arp));
 
 	if (!arp || arp->hardware != bpf_htons(ARP_ETHERNET) ||
 	    arp->protocol != bpf_htons(ETH_P_IP) ||
 	    arp->hardware_len != ETH_ALEN || arp->protocol_len != 4 ||
-	    !own_mac(allowed, arp->sender_mac))
+	    !own_mac(arp->sender_mac))
 		return false;
 
 	/* QEMU announces an emulated NIC like this, after a migration. */
 	if (reverse)
 		return arp->operation == bpf_htons(RARP_REQUEST) && !arp->sender &&
-		       !arp->target && own_mac(allowed, arp->target_mac);
+		       !arp->target && own_mac(arp->target_mac);
 
 	if (arp->operation == bpf_htons(ARP_REPLY))
-		return own_ipv4(allowed, arp->sender);
+		return own_ipv4(arp->sender);
 
 	/* A probe for another's address would make its owner give it up. */
 	return arp->operation == bpf_htons(ARP_REQUEST) &&
-	       own_ipv4(allowed, arp->sender ?: arp->target);
+	       own_ipv4(arp->sender ?: arp->target);
 }
 
 /* A client speaks for itself alone: not as a relay, nor for another's address. */
-static __always_inline bool check_dhcp(const struct allowed *allowed,
-				       const struct frame *frame, __u32 offset)
+static __always_inline bool check_dhcp(const struct frame *frame, __u32 offset)
 {
 	const struct bootp *bootp = peek(frame, offset, sizeof(*bootp));
 
 	return bootp && !frame->partial && bootp->operation == BOOTP_REQUEST &&
 	       bootp->hardware == ARP_ETHERNET && bootp->hardware_len == ETH_ALEN &&
-	       !bootp->relay && own_mac(allowed, bootp->client_mac) &&
-	       (!bootp->client || own_ipv4(allowed, bootp->client));
+	       !bootp->relay && own_mac(bootp->client_mac) &&
+	       (!bootp->client || own_ipv4(bootp->client));
 }
 
-static __always_inline bool check_udp4(const struct allowed *allowed,
-				       const struct frame *frame, __u32 offset,
+static __always_inline bool check_udp4(const struct frame *frame, __u32 offset,
 				       bool anonymous, bool to_group)
 {
 	const struct ports *ports = peek(frame, offset, sizeof(*ports));
@@ -92,13 +88,12 @@ static __always_inline bool check_udp4(const struct allowed *allowed,
 		return false;
 
 	if (ports->dest == bpf_htons(DHCP_SERVER_PORT))
-		return check_dhcp(allowed, frame, offset + UDP_HLEN);
+		return check_dhcp(frame, offset + UDP_HLEN);
 
 	return !anonymous;
 }
 
-static __always_inline bool check_ipv4(const struct allowed *allowed,
-				       struct frame *frame)
+static __always_inline bool check_ipv4(struct frame *frame)
 {
 	const struct iphdr *ip = peek(frame, ETH_HLEN, sizeof(*ip));
 	__u32 offset, fragment;
@@ -109,7 +104,7 @@ static __always_inline bool check_ipv4(const struct allowed *allowed,
 		return false;
 
 	/* Only a DHCP client may have no address yet. */
-	anonymous = !own_ipv4(allowed, ip->saddr);
+	anonymous = !own_ipv4(ip->saddr);
 	if (anonymous && (ip->saddr || ip->protocol != IPPROTO_UDP))
 		return false;
 
@@ -131,7 +126,7 @@ static __always_inline bool check_ipv4(const struct allowed *allowed,
 
 	switch (ip->protocol) {
 	case IPPROTO_UDP:
-		return check_udp4(allowed, frame, offset, anonymous,
+		return check_udp4(frame, offset, anonymous,
 				  bpf_ntohl(ip->daddr) >= FIRST_GROUP);
 	case IPPROTO_ICMP:
 		type = peek(frame, offset, 1);

@@ -33,22 +33,30 @@ struct nd_option {
 	__u8	mac[ETH_ALEN];
 };
 
-static __always_inline bool own_ipv6(const struct allowed *allowed,
-				     const struct in6_addr *address)
+__verified_apart __u32 advance(__u32 offset, __u32 bytes)
 {
-	const __be32 *words = address->in6_u.u6_addr32;
+	return offset + bytes;
+}
 
-	for (__u32 i = 0; i < allowed->nr_ipv6 && i < MAX_NETWORKS; i++) {
-		__u32 difference = 0;
+__verified_apart int own_ipv6_words(__be32 a, __be32 b, __be32 c, __be32 d)
+{
+	for (__u32 i = 0; i < allowed.nr_ipv6 && i < MAX_NETWORKS; i++) {
+		const __be32 *address = allowed.ipv6[i].address;
+		const __be32 *mask = allowed.ipv6[i].mask;
 
-		for (int word = 0; word < 4; word++)
-			difference |= (words[word] & allowed->ipv6[i].mask[word]) ^
-				      allowed->ipv6[i].address[word];
-		if (!difference)
+		if ((a & mask[0]) == address[0] && (b & mask[1]) == address[1] &&
+		    (c & mask[2]) == address[2] && (d & mask[3]) == address[3])
 			return true;
 	}
 
 	return false;
+}
+
+static __always_inline bool own_ipv6(const struct in6_addr *address)
+{
+	const __be32 *words = address->in6_u.u6_addr32;
+
+	return own_ipv6_words(words[0], words[1], words[2], words[3]);
 }
 
 static __always_inline bool unspecified(const struct in6_addr *address)
@@ -59,8 +67,7 @@ static __always_inline bool unspecified(const struct in6_addr *address)
 }
 
 /* Every option to the packet's end, which must therefore be within reach. */
-static __always_inline bool check_nd_options(const struct allowed *allowed,
-					     const struct frame *frame,
+static __always_inline bool check_nd_options(const struct frame *frame,
 					     __u32 offset)
 {
 	for (__u32 i = 0; i < MAX_UNITS && offset < frame->len; i++) {
@@ -72,17 +79,16 @@ static __always_inline bool check_nd_options(const struct allowed *allowed,
 
 		if ((option->type == ND_SOURCE_MAC ||
 		     option->type == ND_TARGET_MAC) &&
-		    (option->units != 1 || !own_mac(allowed, option->mac)))
+		    (option->units != 1 || !own_mac(option->mac)))
 			return false;
 
-		offset += option->units * IPV6_UNIT;
+		offset = advance(offset, option->units * IPV6_UNIT);
 	}
 
 	return !frame->partial && offset == frame->len;
 }
 
-static __always_inline bool check_icmp6(const struct allowed *allowed,
-					const struct frame *frame, __u32 offset,
+static __always_inline bool check_icmp6(const struct frame *frame, __u32 offset,
 					bool anonymous)
 {
 	const __u8 *type = peek(frame, offset, 1);
@@ -107,7 +113,7 @@ static __always_inline bool check_icmp6(const struct allowed *allowed,
 		target = peek(frame, offset, sizeof(*target));
 		if (!target || (*type == ND_ADVERT && anonymous) ||
 		    ((*type == ND_ADVERT || anonymous) &&
-		     !own_ipv6(allowed, target)))
+		     !own_ipv6(target)))
 			return false;
 		offset += sizeof(*target);
 		break;
@@ -116,7 +122,7 @@ static __always_inline bool check_icmp6(const struct allowed *allowed,
 		return !anonymous && *type <= ICMP6_ECHO_REPLY;
 	}
 
-	return check_nd_options(allowed, frame, offset);
+	return check_nd_options(frame, offset);
 }
 
 static __always_inline bool check_udp6(const struct frame *frame, __u32 offset,
@@ -146,8 +152,7 @@ static __always_inline bool is_extension(__u8 next)
 	       next == IPPROTO_DSTOPTS;
 }
 
-static __always_inline bool check_ipv6(const struct allowed *allowed,
-				       struct frame *frame)
+static __always_inline bool check_ipv6(struct frame *frame)
 {
 	const struct ipv6hdr *ip = peek(frame, ETH_HLEN, sizeof(*ip));
 	__u32 offset = ETH_HLEN + sizeof(*ip);
@@ -157,7 +162,7 @@ static __always_inline bool check_ipv6(const struct allowed *allowed,
 	if (!ip || ip->version != 6)
 		return false;
 
-	anonymous = !own_ipv6(allowed, &ip->saddr);
+	anonymous = !own_ipv6(&ip->saddr);
 	if (anonymous && !unspecified(&ip->saddr))
 		return false;
 
@@ -169,6 +174,7 @@ static __always_inline bool check_ipv6(const struct allowed *allowed,
 
 	for (__u32 i = 0; is_extension(next); i++) {
 		const struct extension *header;
+		__u32 size;
 
 		header = peek(frame, offset, sizeof(*header));
 		if (!header || i == MAX_UNITS)
@@ -182,18 +188,19 @@ static __always_inline bool check_ipv6(const struct allowed *allowed,
 				return !anonymous && !frame->partial &&
 				       clear_of_headers(start);
 			frame->partial = true;
-			offset += IPV6_UNIT;
+			size = IPV6_UNIT;
 		} else if (next == IPPROTO_AH) {
-			offset += (header->units + 2) * 4;
+			size = (header->units + 2) * 4;
 		} else {
-			offset += (header->units + 1) * IPV6_UNIT;
+			size = (header->units + 1) * IPV6_UNIT;
 		}
 		next = header->next;
+		offset = advance(offset, size);
 	}
 
 	switch (next) {
 	case IPPROTO_ICMPV6:
-		return check_icmp6(allowed, frame, offset, anonymous);
+		return check_icmp6(frame, offset, anonymous);
 	case IPPROTO_UDP:
 		return !anonymous &&
 		       check_udp6(frame, offset, ip->daddr.in6_u.u6_addr8[0] == 0xff);

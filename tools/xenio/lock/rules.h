@@ -10,22 +10,21 @@
 #include "ipv4.h"
 #include "ipv6.h"
 
-static __always_inline bool check_frame(const struct allowed *allowed,
-					struct frame *frame)
+static __always_inline bool check_frame(struct frame *frame)
 {
 	const struct ethhdr *eth = peek(frame, 0, sizeof(*eth));
 
-	if (!eth || !own_mac(allowed, eth->h_source))
+	if (!eth || !own_mac(eth->h_source))
 		return false;
 
 	switch (eth->h_proto) {
 	case bpf_htons(ETH_P_IP):
-		return check_ipv4(allowed, frame);
+		return check_ipv4(frame);
 	case bpf_htons(ETH_P_IPV6):
-		return check_ipv6(allowed, frame);
+		return check_ipv6(frame);
 	case bpf_htons(ETH_P_ARP):
 	case bpf_htons(ETH_P_RARP):
-		return check_arp(allowed, frame, eth->h_proto == bpf_htons(ETH_P_RARP));
+		return check_arp(frame, eth->h_proto == bpf_htons(ETH_P_RARP));
 	default:
 		return false;
 	}

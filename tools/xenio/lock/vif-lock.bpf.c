@@ -12,8 +12,8 @@
 
 #define CHECKSUM_PARTIAL	3
 
-/* The loader fills it in. Weak, so that the compiler assumes nothing of it. */
-const struct allowed allowed __weak SEC(".rodata");
+/* The loader fills it in. */
+struct allowed allowed SEC(".rodata");
 
 /* What struct __sk_buff leaves out. libbpf finds each field in the kernel's. */
 struct sk_buff {
@@ -56,7 +56,7 @@ int xenio_vif_lock(struct __sk_buff *skb)
 	};
 
 	/* The administrator's own tc filters still see what passes. */
-	return check_frame(&allowed, &frame) ? TCX_NEXT : TCX_DROP;
+	return check_frame(&frame) ? TCX_NEXT : TCX_DROP;
 }
 
 char LICENSE[] SEC("license") = "GPL";
