@@ -56,11 +56,16 @@ static inline bool br_xenio_hooked(const struct net_bridge_port *p,
 #endif
 }
 
+static inline bool br_xenio_is_ip(const struct sk_buff *skb)
+{
+	return likely(skb->protocol == htons(ETH_P_IP)) ||
+	       skb->protocol == htons(ETH_P_IPV6);
+}
+
 /* The bridge looks into neither unicast IP nor what follows a second VLAN tag. */
 static inline bool br_xenio_plain_protocol(const struct sk_buff *skb)
 {
-	return likely(skb->protocol == htons(ETH_P_IP)) ||
-	       skb->protocol == htons(ETH_P_IPV6) ||
+	return likely(br_xenio_is_ip(skb)) ||
 	       (eth_type_vlan(skb->protocol) && skb_vlan_tag_present(skb));
 }
 

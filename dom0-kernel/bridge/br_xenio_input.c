@@ -76,14 +76,17 @@ br_xenio_slow(struct sk_buff **pskb, enum br_xenio_counter reason)
 
 /* The last step: the checks that need both addresses' entries. @vlan is NULL
  * unless the bridge filters VLANs, and @src is if the port does not learn.
+ * @common is a constant, which promises an IP frame and a @src.
  */
 static __always_inline rx_handler_result_t
 br_xenio_forward(struct sk_buff **pskb, struct sk_buff *skb,
 		 struct br_xenio_pcpu __percpu *pcpu,
 		 const struct net_bridge_port *p,
 		 struct net_bridge_fdb_entry *src,
-		 struct net_bridge_fdb_entry *dst, struct br_xenio_vlan *vlan)
+		 struct net_bridge_fdb_entry *dst, struct br_xenio_vlan *vlan,
+		 bool common)
 {
+	const bool learning = common || src;
 	const struct net_bridge_port *to = READ_ONCE(dst->dst);
 	struct net_device *dev;
 	unsigned long now;
@@ -99,7 +102,7 @@ br_xenio_forward(struct sk_buff **pskb, struct sk_buff *skb,
 		     rcu_access_pointer(to->backup_port)))
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_PORT);
 
-	if (unlikely(src && !br_xenio_plain_sender(src, p)))
+	if (unlikely(learning && !br_xenio_plain_sender(src, p)))
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_SOURCE);
 
 	dev = to->dev;
@@ -118,7 +121,7 @@ br_xenio_forward(struct sk_buff **pskb, struct sk_buff *skb,
 	}
 
 	now = jiffies;
-	if (likely(src))
+	if (likely(learning))
 		br_xenio_refresh(&src->updated, now);
 	br_xenio_refresh(&dst->used, now);
 
@@ -131,7 +134,7 @@ br_xenio_forward(struct sk_buff **pskb, struct sk_buff *skb,
 	skb_clear_tstamp(skb);
 
 	/* Upstream finds the IP header behind a tag that is in the data. */
-	if (unlikely(eth_type_vlan(skb->protocol))) {
+	if (!common && unlikely(eth_type_vlan(skb->protocol))) {
 		br_dev_queue_push_xmit(dev_net(dev), NULL, skb);
 	} else {
 		__skb_push(skb, ETH_HLEN);
@@ -141,9 +144,9 @@ br_xenio_forward(struct sk_buff **pskb, struct sk_buff *skb,
 	return RX_HANDLER_CONSUMED;
 }
 
-/* For a frame that is in a VLAN, whose port does not learn, or whose addresses
- * are not those of the port's last. It is apart so that the handler makes no
- * call, and saves no registers, before it transmits.
+/* For a frame that is in a VLAN or has two tags, whose port does not learn, or
+ * whose addresses are not those of the port's last. It is apart so that the
+ * handler makes no call before it transmits.
  */
 static noinline rx_handler_result_t br_xenio_look_up(struct sk_buff **pskb)
 {
@@ -172,7 +175,7 @@ static noinline rx_handler_result_t br_xenio_look_up(struct sk_buff **pskb)
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_SOURCE);
 
 	return br_xenio_forward(pskb, skb, bx->pcpu, p, src, dst,
-				vlan.vid ? &vlan : NULL);
+				vlan.vid ? &vlan : NULL, false);
 }
 
 rx_handler_result_t br_xenio_handle_frame(struct sk_buff **pskb)
@@ -215,8 +218,9 @@ rx_handler_result_t br_xenio_handle_frame(struct sk_buff **pskb)
 	if (unlikely(!br_xenio_plain_port(p)))
 		return br_xenio_slow(pskb, BR_XENIO_SLOW_PORT);
 
-	if (unlikely(!(p->flags & BR_LEARNING) || br->options &
-		     (BR_XENIO_SLOW_OPTIONS | BIT(BROPT_VLAN_ENABLED))))
+	if (unlikely(!br_xenio_is_ip(skb) || !(p->flags & BR_LEARNING) ||
+		     br->options & (BR_XENIO_SLOW_OPTIONS |
+				    BIT(BROPT_VLAN_ENABLED))))
 		return br_xenio_look_up(pskb);
 
 	/* Frames come in runs with the same addresses, so most need no hash. */
@@ -231,5 +235,5 @@ rx_handler_result_t br_xenio_handle_frame(struct sk_buff **pskb)
 	if (unlikely(br_xenio_fdb_key(src) != br_xenio_src_key(eth, 0)))
 		return br_xenio_look_up(pskb);
 
-	return br_xenio_forward(pskb, skb, bx->pcpu, p, src, dst, NULL);
+	return br_xenio_forward(pskb, skb, bx->pcpu, p, src, dst, NULL, true);
 }
