@@ -35,6 +35,11 @@ class Scene:
     def sending(self, options=""):
         return self.receiving(f"-R {options}")
 
+    def receiving_ipv6(self):
+        """Linux's netfront offloads IPv4's checksums whatever it is told."""
+        address = f"fe80::216:3eff:fe00:{self.web.number:x}%xenbr0"
+        return self.host.start(f"iperf3 -t 0 -c {address}")
+
     def pinged(self, options=""):
         return self.host.outside.start(f"ping -q -i 0.01 {options} {self.web.address}")
 
@@ -155,7 +160,7 @@ VARIATIONS = [
     ("dom0_cap", "receiving", "cap", "dom0 is capped"),
     ("delay", "pinged", "qdisc", "about 30 ms"),
     ("police", "sending", "qdisc", "ingress qdisc"),
-    ("guests_checksums", "receiving", "offloads", "checksums"),
+    ("guests_checksums", "receiving_ipv6", "offloads", "checksums"),
     ("deaf", "pinged", "ring-full", "waiting in netback"),
     ("netback_off", "receiving", "slow-path", "switched off"),
     ("hairpin", "pinged", "slow-path", "hairpin"),

@@ -42,7 +42,8 @@ def across(host, change):
     before = Reading(host)
     change()
     now = Reading(host)
-    before.time, now.time = 10, 12
+    before.time = before.vcpus_read = 10
+    now.time = now.vcpus_read = 12
     return compare(host, before, now)
 
 
@@ -58,6 +59,8 @@ def test_a_guests_vifs_add_up_in_its_own_direction(host):
         host.note("vif3.0", rx_direct=2000)
         host.note("wan", rx_direct=400)
 
+    for vif in ("vif3.0", "wan"):
+        host.note(vif, rx_direct=0)
     view = across(host, traffic)
     [web] = view["guests"]
     assert (web["receive_packets"], web["transmit_packets"], web["drops"]) == (1200, 5, 3)

@@ -148,6 +148,12 @@ def test_dom0s_troubles_are_no_idle_guests(host):
     assert host.ids() == []
 
 
+def test_a_pause_between_moves_is_no_cause(host):
+    apart(host)
+    host.refused = "dwell"
+    assert host.ids() == []
+
+
 def test_queueing_names_whom_for_but_not_a_guests_turns_with_its_backend(host):
     queueing(host)
     assert "time went to hog (60%). It is pinned to CPUs 0." in host.causes()[0].text
@@ -261,6 +267,14 @@ def test_under_debians_xen_and_modules(host, name):
     assert (cpus["llc"], cpus["running"], view["guests"][0]["name"]) == (None, 0.9, "web")
     assert "CPUs 0-1,3-4,7-8" in host.succeed("top --count 1 --interval 0.01")
     assert 'vcpu_running_seconds_total{domain="web",vcpu="0"} 1.6' in host.succeed("metrics")
+
+
+def test_under_debians_netback_a_vif_too_narrow_for_all_its_frames_is_not_idle(host):
+    host.boot_debians()
+    host.rising.clear()
+    assert host.ids() == []
+    host.write({"class/net/vif3.0/mtu": 1200})
+    assert host.ids() == ["mtu"]
 
 
 def test_the_metrics_carry_the_evidence(host):

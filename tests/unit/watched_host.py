@@ -92,7 +92,7 @@ class Watched(FakeHost):
         for step in (1, 2):
             self._set_time(step)
             reading = Reading(self)
-            reading.time = step * SECONDS
+            reading.time = reading.vcpus_read = step * SECONDS
             yield reading
 
     def causes(self):

@@ -75,6 +75,8 @@ class Reading:
         self.status = Status(host, [device for device, *_ in statistics.values()])
         self.missing = self.status.missing
         self.vcpus: dict[Key, Row] = {}
+        self.vcpus_read = self.status.vcpus_read
+        """A busy dom0 may get to them well after `time`."""
         self.names: dict[int, str | None] = {}
         self._read_domains(host)
         self.dom0_user = host.kernel.user_seconds()
@@ -103,7 +105,7 @@ class Reading:
             }
         elif not host.hypervisor().is_xenio():
             self.missing[0] = NOT_XENIO  # in place of the advice to boot xenio
-            self.vcpus = _stock_vcpus(host)
+            self.vcpus, self.vcpus_read = _stock_vcpus(host), time.monotonic()
             domids = sorted({domid for domid, _ in self.vcpus})
             self.names = dict.fromkeys(domids) | host.domain_names(domids)
             for (domid, _), row in self.vcpus.items():

@@ -1,6 +1,7 @@
 """`xenio status`: gathering what can be known, and noting what cannot."""
 
 import json
+import time
 
 from . import XenioError
 from .host import Host
@@ -20,7 +21,7 @@ def frames_by_path(bridge: Bridge) -> dict[str, object]:
 
 
 class Status:
-    """The attributes are the JSON keys. All are there on any host, if only empty."""
+    """The attributes but vcpus_read are the JSON keys. All are there on any host, if only empty."""
 
     def __init__(self, host: Host, vifs: list[str] | None = None) -> None:
         """`vifs` are the devices to look at, if they are known."""
@@ -41,6 +42,7 @@ class Status:
         self.drops: dict[str, Drops] = {}
         self.built_off: list[Row] = []
         self.missing: list[str] = []
+        self.vcpus_read = time.monotonic()
 
         try:
             self._read_hypervisor(host)
@@ -54,7 +56,7 @@ class Status:
             self.missing.append(str(error))
 
     def to_json(self) -> str:
-        return json.dumps(vars(self))
+        return json.dumps({key: value for key, value in vars(self).items() if key != "vcpus_read"})
 
     def _read_hypervisor(self, host: Host) -> None:
         xen = host.hypervisor()
@@ -72,6 +74,7 @@ class Status:
             self.missing.append(PVH_LIMITS)
 
         # Waking xenstored moves dom0's vCPUs, so look at them first.
+        self.vcpus_read = time.monotonic()
         vcpus, domains = self._placed_vcpus(host, xen), xen.domains()
         names: dict[Value, str] = {}
         try:

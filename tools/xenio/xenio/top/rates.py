@@ -127,6 +127,6 @@ def compare(host: Host, before: Reading, now: Reading) -> View:
             name: _bridge(old.bridges.get(name, {}), bridge, seconds)
             for name, bridge in new.bridges.items()
         },
-        "llcs": _llcs(host, before, now, seconds),
+        "llcs": _llcs(host, before, now, now.vcpus_read - before.vcpus_read),
         "missing": now.missing,
     }

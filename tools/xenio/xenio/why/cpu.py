@@ -127,8 +127,6 @@ def _why_apart(watch: Watch, vcpu: Vcpu, server: Vcpu) -> tuple[str, tuple[Fix, 
             limit = int(watch.now.status.settings["cosched-followers"] or 0)
             more = Fix(f"xenio set cosched-followers={min(2 * limit, 64)}")
             return f"that backend has {limit} guest vCPUs with it already", (more,) * (limit < 64)
-        case "dwell":
-            return "one of them has just changed LLC, and must wait before it moves again", ()
         case _:
             return "no LLC has room for both", ()
 
@@ -137,7 +135,8 @@ def apart(guest: Guest) -> Iterator[Cause]:
     watch, found = guest.watch, []
     for vcpu in guest.vcpus if guest.active_ports else ():
         server = watch.server_of(vcpu)
-        if not (server and vcpu.old.get("refused") and vcpu.new.get("refused")):
+        # Dwelling is the scheduler's own pause between moves, and ends by itself.
+        if not server or {vcpu.old.get("refused"), vcpu.new.get("refused")} & {None, "dwell"}:
             continue
         llcs = [
             (watch.llc_of.get(ours), watch.llc_of.get(its))
@@ -159,6 +158,10 @@ def apart(guest: Guest) -> Iterator[Cause]:
     yield from sorted(found, key=lambda cause: -cause.share)[:1]
 
 
+def _demand(vcpu: Vcpu) -> float:
+    return vcpu.running + (vcpu.queued or 0)
+
+
 def dom0_busy(guest: Guest) -> Iterator[Cause]:
     """A guest that fills a vCPU by itself is as fast as this host goes, and nothing is wrong."""
     watch, backends = guest.watch, [each for each in guest.backends if not each.domid]
@@ -166,11 +169,11 @@ def dom0_busy(guest: Guest) -> Iterator[Cause]:
         return
     # If it is not known which serves it, they must all be busy.
     known = any(map(watch.server_of, guest.vcpus))
-    vcpu = (max if known else min)(backends, key=lambda each: each.running)
-    if vcpu.running < SATURATED:
+    vcpu = (max if known else min)(backends, key=_demand)
+    if _demand(vcpu) < SATURATED or vcpu.running < MOST:
         return
     old, new = (each.dom0_user.get(vcpu.number, 0) for each in watch.readings)
-    programs = min((new - old) / watch.seconds, 1)
+    programs = min((new - old) / watch.seconds / vcpu.running, 1)
     own = sum(port.packets for port in guest.ports) / max(watch.frames, 1)
     text = f"vCPU {vcpu.number} of dom0, which serves it, ran for {vcpu.running:.0%} of the time. "
     if programs > MOST:

@@ -14,7 +14,8 @@ from .watch import ACTIVE, NOTABLE_LOSS, NOTABLE_TIME, Cause, Guest, Port, risen
 CONNECTED = "4"
 FORWARDING = 3
 ETHERNET_MTU = 1500
-# A guest's broadcasts of protocols that nobody wants are no reason to blame a filter.
+# A guest's stray broadcasts are no reason to blame a filter. One with the wrong address sends
+# nothing but an ARP request each second.
 NOTABLE_FILTERING = 0.1
 # A NIC's losses fall on every flow, and TCP suffers from this many.
 NOTABLE_NIC_LOSS = 0.001
@@ -76,12 +77,14 @@ def mtu(guest: Guest) -> Iterator[Cause]:
     for port in guest.ports:
         received, sent = (port.dropped(direction, "mtu") for direction in DIRECTIONS)
         total = sum(port.new.causes.get((direction, "mtu"), 0) for direction in DIRECTIONS)
-        if not (total if port.counts_causes else port.active):
+        own = watch.number(port.device, "mtu") or ETHERNET_MTU
+        # Uncounted, a vif that is too narrow for all that is sent to it looks idle.
+        if not (total if port.counts_causes else port.active or own < ETHERNET_MTU):
             continue
         below = {device: size for device in port.uplinks if (size := watch.number(device, "mtu"))}
         # A bond may well be wider than the VLAN on it.
         mtus = {device: size for device, size in below.items() if size == min(below.values())}
-        mtus = {port.device: watch.number(port.device, "mtu") or ETHERNET_MTU} | mtus
+        mtus = {port.device: own} | mtus
         # A stream that loses its large frames stalls, and then has few more to lose.
         if not (received or sent or len(set(mtus.values())) > 1):
             continue
@@ -105,7 +108,7 @@ def filter(guest: Guest) -> Iterator[Cause]:
         policed = (e for e in limiting(guest.watch, port.device) if e.qdisc.kind in INGRESS_KINDS)
         dropped -= sum(each.drops for each in policed)
         share = min(dropped / max(port.traffic.transmit_packets, 1), 1)
-        if dropped <= guest.watch.seconds or share < NOTABLE_FILTERING:
+        if dropped < max(guest.watch.seconds / 2, 2) or share < NOTABLE_FILTERING:
             continue
         text = (
             f"A filter dropped {dropped} of the frames that it sent on {port.device} ({share:.0%})."

@@ -147,7 +147,7 @@ class Watch:
 
     def _vcpu(self, key: Key, glimpses: list[xenctrl.Vcpu]) -> Vcpu:
         old, new = self.before.vcpus[key], self.now.vcpus[key]
-        span = self.seconds * NANOSECONDS
+        span = (self.now.vcpus_read - self.before.vcpus_read) * NANOSECONDS
         running, queued, capped = (
             min(risen(old.get(time), new[time]) / span, 1) if time in new else None
             for time in ("running_ns", "queued_ns", "capped_ns")
