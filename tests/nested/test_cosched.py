@@ -55,10 +55,16 @@ class TestOneStream:
     def test_interrupts_stay_put_in_a_home_and_follow_without_one(self, host, guest, scheduler):
         web = guest("pv")
 
+        def dump(key):
+            return host.succeed(f"xl dmesg -c >/dev/null; xl debug-keys {key}; xl dmesg")
+
+        nic = host.succeed("basename $(realpath /sys/class/net/eth0/device/..)").strip()
+        irqs = re.search(rf"{nic} .*MSIs <(.*)>", dump("Q"))[1].split()
+
         def nic_cpus():
-            dump = host.succeed("xl dmesg -c >/dev/null; xl debug-keys i; xl dmesg")
             # An interrupt moves only when it next fires. Until then its status is 030.
-            return set(re.findall(r"PCI-MSI.* status=010 aff:\{([^}]*)\}", dump))
+            found = re.findall(r"IRQ: *(\d+) .* status=010 aff:\{([^}]*)\}", dump("i"))
+            return {cpus for irq, cpus in found if irq in irqs}
 
         # Credit2 leaves interrupts behind when it balances its runqueues, so keep dom0 in one.
         for cpus in reversed(LLC_CPUS):
@@ -66,11 +72,12 @@ class TestOneStream:
         before = scheduler.counters()
         with host.outside.start(f"ping -q -f {web.address}"):
             scheduler.wait_for("irqs_stayed", before)
-            cpu = scheduler.vcpus("dom0")[0]["cpu"]
             scheduler.set("cosched", "off")
+            # Xen drops an interrupt's move while its last is unfinished, so come to rest first.
+            scheduler.pin(host, 0)
             with scheduler.counting() as risen:
-                scheduler.pin(host, cpu)
-                host.wait_until(lambda: nic_cpus() == {str(cpu)})
+                scheduler.pin(host, 1)
+                host.wait_until(lambda: nic_cpus() == {"1"})
             assert not risen["irqs_stayed"]
 
     def test_affinities_that_keep_a_pair_apart_win(self, host, guest, scheduler):

@@ -89,7 +89,9 @@ def test_off_takes_none_of_the_new_paths(host, guest):
     web = guest("pv")
     with echoing(web), switched_off(host), Backend(host, web).counting() as risen:
         exchange(host.outside, web)
-    assert set(risen) - {"jiffies_eoi_delayed"} == {"rx_packets", "tx_packets"}
+    # These describe what the guest sent, whichever path it took.
+    observed = {"jiffies_eoi_delayed", "tx_gso", "tx_unsegmented", "tx_unoffloaded"}
+    assert set(risen) - observed == {"rx_packets", "tx_packets"}
 
 
 def test_the_switch_may_flip_at_any_moment(host, guest):
