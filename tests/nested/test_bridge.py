@@ -72,7 +72,8 @@ class TestForwarding:
 
     @pytest.mark.full
     def test_shared_buffers_take_the_slow_path(self, net):
-        settings = ["xmit_mode netif_receive", "count 5", "dst 198.51.100.99"]
+        # pktgen divides by the time that it took, and oopses if the clock has stood still.
+        settings = ["xmit_mode netif_receive", "count 5", "delay 10000000", "dst 198.51.100.99"]
         settings += [f"src_mac {net.alice.mac}", f"dst_mac {net.bob.mac}"]
         before = net.sent_to("bob")
         with net.counting() as frames:

@@ -182,9 +182,10 @@ def test_stock_xen_and_modules(host):
     report = Report(host)
     assert report.ids == report.problems == {"stock-xen", "stock-modules"}
     assert len(report.of("stock-modules", "is loaded")) == 2
-    for command in ("top", "metrics", "ab -- true"):
-        [line] = host.fail(f"xenio {command}").splitlines()
-        assert "not a xenio hypervisor" in line
+    [line] = host.fail("xenio ab -- true").splitlines()
+    assert "not a xenio hypervisor" in line
+    assert "this Xen is not xenio" in host.succeed("xenio top --count 1 --interval 0.1")
+    assert "xenio_vcpu_running_seconds_total" in host.succeed("xenio metrics")
 
 
 @full
