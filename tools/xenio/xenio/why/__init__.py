@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterator
 from operator import attrgetter
 
 from .. import XenioError
@@ -29,17 +30,19 @@ RANKS = (
 IDS = [check.__name__.replace("_", "-") for rank in RANKS for check in rank]
 
 
-def _in_rank(guest: Guest, rank: int) -> list[Cause]:
-    causes = [cause for check in RANKS[rank] for cause in check(guest)]
-    return sorted(causes, key=attrgetter("share"), reverse=True)
+def _ranked(guest: Guest) -> Iterator[Cause]:
+    """A rank is checked only when its causes are asked for."""
+    for rank in RANKS:
+        causes = [cause for check in rank for cause in check(guest)]
+        yield from sorted(causes, key=attrgetter("share"), reverse=True)
 
 
 def first_cause(guest: Guest) -> str | None:
-    return next((cause.id for rank in range(len(RANKS)) for cause in _in_rank(guest, rank)), None)
+    return next((cause.id for cause in _ranked(guest)), None)
 
 
 def causes_of(guest: Guest) -> list[Cause]:
-    return [cause for rank in range(len(RANKS)) for cause in _in_rank(guest, rank)]
+    return list(_ranked(guest))
 
 
 def _watch(host: Host, domid: int, seconds: float) -> Watch:

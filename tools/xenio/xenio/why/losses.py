@@ -1,7 +1,6 @@
 """Causes that lose a guest's packets, or stop them altogether."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from ..advice import Fix, listed
 from ..devices import IFF_UP
@@ -21,18 +20,11 @@ NOTABLE_FILTERING = 0.1
 NOTABLE_NIC_LOSS = 0.001
 
 
-def _backend_key(port: Port, name: str) -> str:
-    with suppress(FileNotFoundError):
-        path = f"backend/vif/{port.new.domid}/{port.new.number}/{name}"
-        return port.watch.host.open_xenstore().read(path)
-    return ""
-
-
 def _is_stalled(port: Port) -> bool:
     """netback takes the carrier away from a frontend that has given it no buffer for a minute."""
     idle = not port.traffic.receive_packets
     lost = idle and port.watch.number(port.device, "carrier") == 0
-    return lost and _backend_key(port, "state") == CONNECTED
+    return lost and port.backend_key("state") == CONNECTED
 
 
 def down(guest: Guest) -> Iterator[Cause]:
@@ -44,7 +36,7 @@ def down(guest: Guest) -> Iterator[Cause]:
     for port in guest.ports:
         fixes: tuple[Fix, ...] = ()
         if not (watch.number(port.device, "flags") or 0) & IFF_UP:
-            error = _backend_key(port, "hotplug-error")
+            error = port.backend_key("hotplug-error")
             text = f"{port.device} is down" + (
                 f", since its script failed: {error}" if error else "."
             )
@@ -113,10 +105,10 @@ def filter(guest: Guest) -> Iterator[Cause]:
         text = (
             f"A filter dropped {dropped} of the frames that it sent on {port.device} ({share:.0%})."
         )
-        if _backend_key(port, "script").endswith("/vif-locked"):
+        if port.backend_key("script").endswith("/vif-locked"):
             text += (
-                f" That vif is locked to mac={_backend_key(port, 'mac')} and "
-                f"ip={_backend_key(port, 'ip')}; `tcpdump -eni {port.device}` shows what it sends."
+                f" That vif is locked to mac={port.backend_key('mac')} and "
+                f"ip={port.backend_key('ip')}; `tcpdump -eni {port.device}` shows what it sends."
             )
         else:
             text += " `nft list ruleset` shows dom0's rules."

@@ -15,13 +15,12 @@ NOTABLE_DELAY, NOTABLE_QUEUE = 0.001, 0.05
 CLASSFUL = ("htb", "hfsc", "drr", "qfq", "ets", "prio", "multiq", "mqprio", "taprio")
 
 
-def _rate_of(port: Port) -> tuple[str, int, float] | None:
-    """The xenstore key, and the bytes that it allows each queue in so many seconds."""
-    key = f"backend/vif/{port.new.domid}/{port.new.number}/rate"
-    with suppress(FileNotFoundError, ValueError):  # netback ignores a malformed one too
-        size, microseconds = map(int, port.watch.host.open_xenstore().read(key).split(","))
+def _rate_of(port: Port) -> tuple[int, float] | None:
+    """The bytes that it allows each queue in so many seconds."""
+    with suppress(ValueError):  # none, or a malformed one, which netback ignores too
+        size, microseconds = map(int, port.backend_key("rate").split(","))
         if microseconds:
-            return key, size, microseconds / MICROSECONDS
+            return size, microseconds / MICROSECONDS
     return None
 
 
@@ -31,7 +30,7 @@ def rate(guest: Guest) -> Iterator[Cause]:
         throttled, sent = port.counted("tx_throttled"), port.traffic.transmit_bytes / seconds
         if not (sent if throttled is None else throttled) or not (limit := _rate_of(port)):
             continue
-        key, size, interval = limit
+        size, interval = limit
         allowed = size / interval
         text = f"{port.device} has rate={bits(allowed)} for each queue, and sent {bits(sent)}."
         if throttled is None:
@@ -42,7 +41,7 @@ def rate(guest: Guest) -> Iterator[Cause]:
         if share >= NOTABLE_TIME:
             evidence = {"device": port.device, "limit": allowed, "sent": sent}
             lift = Fix(
-                shell("xenstore-rm", key),
+                shell("xenstore-rm", port.backend_path("rate")),
                 "This lifts the limit until the guest next starts. It is rate= in its vif line.",
             )
             yield Cause("rate", share, text, evidence | {"throttled": throttled}, (lift,))

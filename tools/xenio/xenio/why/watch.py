@@ -5,6 +5,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -82,6 +83,15 @@ class Port:
         """The packets that were waiting at both readings."""
         backlogs = (each.status.backlogs.get(self.device, {}) for each in self.watch.readings)
         return min(backlog.get(name, 0) for backlog in backlogs)
+
+    def backend_path(self, name: str) -> str:
+        return f"backend/vif/{self.new.domid}/{self.new.number}/{name}"
+
+    def backend_key(self, name: str) -> str:
+        """From xenstore. Empty if it is not there."""
+        with suppress(FileNotFoundError):
+            return self.watch.host.open_xenstore().read(self.backend_path(name))
+        return ""
 
     @cached_property
     def master(self) -> str | None:

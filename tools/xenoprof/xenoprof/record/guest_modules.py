@@ -11,6 +11,8 @@ import struct
 from bisect import bisect_left
 from collections.abc import Iterable
 
+from xenio.libxen import PAGE_BYTES
+
 from .matching import Reader
 
 LIST_AT, NAME_AT, NAME_BYTES = 8, 24, 56
@@ -37,7 +39,7 @@ def _symbols(read: Reader, module: int, most: int) -> tuple[int, int, int] | Non
 
 def _name(read: Reader, address: int, most: int) -> str | None:
     """A table's last names may be near the end of what is mapped."""
-    found = NAME.match(read(address, most) or read(address, -address % 4096) or b"")
+    found = NAME.match(read(address, most) or read(address, -address % PAGE_BYTES) or b"")
     return found[0].decode() if found else None
 
 
