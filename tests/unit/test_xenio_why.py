@@ -271,7 +271,7 @@ def test_under_debians_xen_and_modules(host, name):
 
 def test_under_debians_netback_a_vif_too_narrow_for_all_its_frames_is_not_idle(host):
     host.boot_debians()
-    host.rising.clear()
+    host.traffic = dict.fromkeys(host.traffic, 0)
     assert host.ids() == []
     host.write({"class/net/vif3.0/mtu": 1200})
     assert host.ids() == ["mtu"]
