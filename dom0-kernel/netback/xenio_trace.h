@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * What `xenio trace` exchanges with the module, and the calls between the file
- * that it opens and the sampler. tools/xenio/xenio/samples.py is the other side.
+ * that it opens and the sampler. tools/xenio/samples.py is the other side.
  */
 #ifndef __XEN_NETBACK__XENIO_TRACE_H__
 #define __XEN_NETBACK__XENIO_TRACE_H__

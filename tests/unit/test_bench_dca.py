@@ -48,8 +48,8 @@ STORED = {
 
 def python(*arguments, **variables):
     """Debian's Python, as make runs it: the tests' own has no matplotlib."""
-    env = {**os.environ, "PYTHONPATH": ":".join(map(str, ROOT.glob("tools/*"))), **variables}
-    command = ["/usr/bin/python3", "-m", *arguments]
+    env = {**os.environ, **variables}
+    command = [ROOT / "scripts/tool", *arguments]
     return subprocess.run(
         command, env=env, capture_output=True, text=True, timeout=120, check=False
     )

@@ -29,7 +29,7 @@ class Shell:
         for name in "work", "bin", "completions":
             (home / name).mkdir()
         for program in PROGRAMS:
-            shutil.copy(TOOLS / program / "completion" / program, home / "completions")
+            shutil.copy(TOOLS / "system/completion" / program, home / "completions")
         for name, script in STAND_INS.items():
             (home / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
             (home / "bin" / name).chmod(0o755)

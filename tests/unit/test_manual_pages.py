@@ -9,9 +9,9 @@ from xenio import doctor, hypervisor, settings
 from xenio.apply import file
 
 PAGES = {
-    "xenio": "xenio/man/xenio.8",
-    "xenio.conf": "xenio/man/xenio.conf.5",
-    "xenoprof": "xenoprof/man/xenoprof.1",
+    "xenio": "system/man/xenio.8",
+    "xenio.conf": "system/man/xenio.conf.5",
+    "xenoprof": "system/man/xenoprof.1",
 }
 
 

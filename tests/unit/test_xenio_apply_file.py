@@ -142,7 +142,7 @@ def test_what_is_unusual_but_clear():
 
 
 def test_the_installed_file_sets_nothing_and_shows_every_key():
-    data = (ROOT / "tools/xenio/system/xenio.conf").read_bytes()
+    data = (ROOT / "tools/system/xenio.conf").read_bytes()
     assert parse(data, "f").settings == []
     shown = parse(re.sub(rb"(?m)^#(?=[a-z\[])", b"", data), "f").settings
     assert {each.key for each in shown if each.kind == HOST} == set(KEYS)

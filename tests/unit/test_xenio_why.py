@@ -318,6 +318,5 @@ def test_the_kernels_own_offloads_are_read():
         f'PATH=$PATH:/usr/sbin; "$0" -c "{program}"; ethtool -K lo tso off; "$0" -c "{program}"'
     )
     command = ["unshare", "--map-root-user", "--net", "sh", "-ec", script, sys.executable]
-    tools = Path(why.__file__).parents[2]
-    lines = subprocess.check_output(command, cwd=tools, text=True).split("\n")
+    lines = subprocess.check_output(command, text=True).split("\n")
     assert (lines[0], lines[-2]) == ("", "tso")

@@ -1,0 +1,131 @@
+"""`scripts/lab`."""
+
+import argparse
+import math
+import signal
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+from xenio_build.config import KERNELS
+from xenio_build.steps import say
+
+from . import terminal
+from .errors import DeadlineError, LabError
+from .host import Host
+from .options import DOM0_TYPES, SCHEDULERS, SHAPES, Options
+
+TIMED_OUT, FAILED, INTERRUPTED = 124, 125, 130
+EPILOG = (
+    f"The exit status is the script's; {TIMED_OUT} after a timeout; {FAILED} when the lab fails; "
+    f"{INTERRUPTED} when interrupted. See docs/lab.md."
+)
+
+
+def _seconds(text: str) -> float:
+    try:
+        if (seconds := float(text)) > 0:
+            return seconds
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above zero")
+
+
+def _parser() -> argparse.ArgumentParser:
+    common = argparse.ArgumentParser(add_help=False)
+    add = common.add_argument
+    add("--stock", action="store_true", help="Debian's Xen and modules, without xenio")
+    add("--sched", choices=SCHEDULERS, default=Options.sched, help="default: %(default)s")
+    add("--host", choices=SHAPES, default=Options.host, help="what an LLC is (%(default)s)")
+    for name, meaning in (
+        ("llcs", "last-level caches"),
+        ("cores", "cores in each LLC"),
+        ("threads", "threads in each core"),
+        ("dom0-vcpus", "dom0's vCPUs"),
+        ("nic-queues", "the NIC's pairs of queues"),
+        ("memory", "the host's memory in MiB"),
+    ):
+        default = getattr(Options, name.replace("-", "_"))
+        add(f"--{name}", type=int, default=default, metavar="N", help=f"{meaning} ({default})")
+    add("--dom0", choices=DOM0_TYPES, default=Options.dom0, help="its type (%(default)s)")
+    add("--xen-args", default="", metavar="ARGS", help="more for Xen's command line")
+    add("--kernel", choices=KERNELS, default=Options().kernel, help="default: %(default)s")
+    add("--debug", action="store_true", help="a hypervisor with assertions")
+    add("--lockdep", action="store_true", help="a dom0 kernel with lock, slab and sleep checks")
+    add("--icount", action="store_true", help="a clock that counts instructions")
+    add("--meter", action="store_true", help="load the meter, for lab-meter")
+    add("--model", default=Options.model, help="the meter's caches: llc, none, or a machine")
+    add("--out", type=Path, metavar="DIR", help="where files written to $OUT go")
+    add(
+        "--timeout",
+        type=_seconds,
+        default=math.inf,
+        metavar="SECONDS",
+        help="the longest that the script may take once dom0 is up (no limit)",
+    )
+
+    parser = argparse.ArgumentParser(
+        prog="scripts/lab", description="Boot a nested Xen host.", epilog=EPILOG
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    run = commands.add_parser("run", parents=[common], epilog=EPILOG, help="run a script in dom0")
+    run.add_argument("script", metavar="SCRIPT", help="a bash script, or - for standard input")
+    commands.add_parser("shell", parents=[common], help="get a prompt in dom0")
+    return parser
+
+
+def _read_script(name: str) -> bytes:
+    try:
+        script = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+    except OSError as error:
+        raise LabError(f"cannot read the script {name}: {error.strerror}") from None
+    if b"\0" in script[:256]:
+        raise LabError(f"{name} is not a bash script in ASCII or UTF-8")
+    # bash would take a byte-order mark and carriage returns for parts of commands.
+    return script.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+
+
+def _run(host: Host, script: bytes, timeout: float) -> int:
+    (host.logs.directory / "script").write_bytes(script)
+    streams = (sys.stdout.buffer, sys.stderr.buffer)
+    try:
+        return host.start("bash /lab/logs/script", streams).wait(timeout).status
+    except DeadlineError:
+        raise DeadlineError(f"the script took over {timeout:g} s\n{host.logs.tail()}") from None
+
+
+def _session(arguments: argparse.Namespace) -> int:
+    options = Options(**{field.name: getattr(arguments, field.name) for field in fields(Options)})
+    script = _read_script(arguments.script) if arguments.command == "run" else None
+    with Host(options) as host:
+        try:
+            if script is None:
+                status = terminal.interact(host, arguments.timeout)
+            else:
+                status = _run(host, script, arguments.timeout)
+        except KeyboardInterrupt:
+            say(host.logs.tail())
+            raise
+        if faults := host.logs.faults():
+            say("\n  ".join([f"the consoles in {host.logs.directory} show faults:", *faults[:10]]))
+        if not options.out and any(host.out.iterdir()):
+            say(f"files written to $OUT are in {host.out}")
+    return status
+
+
+def main() -> int:
+    arguments = _parser().parse_args()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        return _session(arguments)
+    except LabError as error:
+        say(str(error))
+        return TIMED_OUT if isinstance(error, DeadlineError) else FAILED
+    except KeyboardInterrupt:
+        say("interrupted")
+        return INTERRUPTED
+
+
+if __name__ == "__main__":
+    sys.exit(main())

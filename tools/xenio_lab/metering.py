@@ -1,0 +1,145 @@
+"""The meter on a nested host, for Python callers and for `lab-meter`."""
+
+import binascii
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from xenio_agent.switch import Endpoint, Message, spawn
+from xenio_build import replay
+from xenio_build.steps import building
+from xenio_meter import Meter, Report
+
+from . import wiring
+from .errors import LabError, as_lab_error
+from .images import Images
+from .machine import Machine
+from .options import Options
+
+
+def make_meter(options: Options, images: Images, sockets: Path) -> Meter:
+    with as_lab_error():
+        meter = Meter(images.plugin, sockets, options.llc_of_cpu, images.xen_symbols, options.model)
+    if meter.has_full_model and (options.stock or options.host == "numa"):
+        raise LabError("the full model needs xenio's core map and one NUMA node")
+    return meter
+
+
+class HostMeter:
+    def __init__(self, meter: Meter, dom0: Machine, logs: Path):
+        """`logs` is dom0's /lab/logs."""
+        self._kallsyms = logs / "kallsyms"
+        self._meter = meter
+        self._dom0 = dom0
+        self._symbols = ("", "")
+        self._capture: tuple[Path, Path, str] | None = None  # its path, the packer, its note
+
+    def _dom0_symbols(self) -> str:
+        """Reading them takes seconds, and they change only with the modules."""
+        modules = self._dom0.succeed("cut -d' ' -f1,2,6 /proc/modules")
+        if modules != self._symbols[0]:
+            self._dom0.succeed("dd if=/proc/kallsyms of=/lab/logs/kallsyms obs=256K")
+            self._symbols = (modules, self._kallsyms.read_text())
+            self._kallsyms.unlink()
+        return self._symbols[1]
+
+    def _guest_symbols(self) -> str:
+        """Guests run dom0's kernel, but not with its modules."""
+        return "\n".join(line for line in self._symbols[1].splitlines() if "[" not in line)
+
+    def start(self) -> None:
+        if not self._symbols[0]:
+            self._dom0_symbols()  # while the host is still quick
+        with as_lab_error():
+            self._meter.start(wiring.read(self._dom0) if self._meter.has_full_model else None)
+
+    def capture(self, path: Path, note: str = "") -> None:
+        """Start, and record all that the full model sees. stop() saves it."""
+        if not path.parent.is_dir():
+            raise LabError(f"cannot save a capture in {path.parent}, which is not a directory")
+        with as_lab_error():
+            with building():
+                packer = replay.packer()
+            self.start()
+            self._meter.capture(self._guest_symbols())
+        self._capture = (path, packer, note)
+
+    def mark(self) -> None:
+        """As start() once more, but it runs nothing in dom0. It ends a capture's warm-up."""
+        with as_lab_error():
+            self._meter.mark()
+
+    def packets(self) -> int:
+        """The frames in the capture since its last mark."""
+        with as_lab_error():
+            return self._meter.packets()
+
+    @contextmanager
+    def frozen_map(self) -> Iterator[None]:
+        """Inside the `with`, the DCA policies see the core map as it was on entry."""
+        self.start()
+        with as_lab_error():
+            self._meter.freeze_map()
+            try:
+                yield
+            finally:
+                self._meter.freeze_map(False)
+
+    def stop(self, guest_symbols: bool = False) -> Report:
+        """`guest_symbols` names the guests' kernel code too, which takes longer."""
+        capture, self._capture = self._capture, None
+        with as_lab_error():
+            sample = self._meter.stop()
+        rows = [line.split() for line in self._dom0.succeed("xl list").splitlines()[2:]]
+        names = {int(row[1]): row[0] for row in rows}
+        kallsyms = {0: self._dom0_symbols()}
+        if guest_symbols or self._meter.has_full_model:  # which must find their user copy
+            kallsyms |= dict.fromkeys(names, self._guest_symbols())
+        names[0] = "dom0"
+        if capture:
+            path, packer, note = capture
+            with as_lab_error():
+                sample.save_capture(path, packer, names, kallsyms, note)
+        return sample.report(names, kallsyms)
+
+
+class MeterService:
+    """Answers `lab-meter start`, `lab-meter capture [NAME]` and `lab-meter stop [NAME]`."""
+
+    def __init__(
+        self,
+        meter: Callable[[], HostMeter],
+        out: Path,
+        deliver: Callable[[Endpoint, Message], None],
+    ):
+        self._meter = meter
+        self._out = out
+        self._deliver = deliver
+
+    def _obey(self, verb: str, name: str = "meter", *rest: str) -> str:
+        if verb == "start":
+            self._meter().start()
+            return ""
+        if rest or not re.fullmatch(r"\w[\w.-]*", name):
+            raise LabError("a report's name is one word of letters, digits, '.', '-' and '_'")
+        if verb == "capture":
+            self._meter().capture(self._out / f"{name}.capture")
+            return ""
+        report = self._meter().stop()
+        (self._out / f"{name}.json").write_text(json.dumps(report.to_json(), indent=1) + "\n")
+        return report.summary().rstrip() + "\n"
+
+    def _answer(self, job: Message) -> None:
+        try:
+            op, status, text = "out", 0, self._obey(*job["command"].split())
+        except (LabError, OSError) as error:
+            op, status, text = "err", 1, f"lab-meter: {error}\n"
+        data = binascii.b2a_base64(text.encode()).decode()
+        self._deliver(self, {"op": op, "id": job["id"], "data": data})
+        self._deliver(self, {"op": "exit", "id": job["id"], "status": status})
+
+    def send(self, message: Message) -> None:
+        if message["op"] == "run":
+            spawn(self._answer, message)

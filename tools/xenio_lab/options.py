@@ -1,0 +1,81 @@
+"""The shape of a nested host."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from xenio_build.config import KERNELS, option
+
+from .errors import LabError, as_lab_error
+
+SHAPES = ("sockets", "numa", "chiplet")
+DOM0_TYPES = ("pv", "pvh")
+SCHEDULERS = ("credit", "credit2")
+MAX_CPUS = 128
+MIN_MEMORY = 1536
+
+
+@as_lab_error()
+def _configured_kernel() -> str:
+    return option("KERNEL")
+
+
+@dataclass(frozen=True)
+class Options:
+    stock: bool = False
+    sched: str = "credit2"
+    llcs: int = 2
+    cores: int = 2
+    """In each LLC."""
+    threads: int = 1
+    """In each core."""
+    host: str = "sockets"
+    memory: int = 4096
+    """MiB, of which dom0 takes 1,024."""
+    dom0_vcpus: int = 2
+    xen_args: str = ""
+    kernel: str = field(default_factory=_configured_kernel)
+    debug: bool = False
+    lockdep: bool = False
+    """dom0's kernel checks its locks, its slabs, and that nothing sleeps when it must not."""
+    meter: bool = False
+    model: str = "llc"
+    """The meter's caches: "llc", "none", or a machine's name or file."""
+    out: Path | None = None
+    nic_queues: int = 1
+    icount: bool = False
+    """The clock advances with the instructions run, and the CPUs take turns."""
+    dom0: str = "pv"
+
+    def __post_init__(self) -> None:
+        chosen = {"sched": SCHEDULERS, "host": SHAPES, "kernel": KERNELS, "dom0": DOM0_TYPES}
+        for name, choices in chosen.items():
+            if (value := getattr(self, name)) not in choices:
+                raise LabError(f"{name} must be {' or '.join(choices)}, not {value!r}")
+        for name in ("llcs", "cores", "threads", "dom0_vcpus", "nic_queues"):
+            if not 1 <= (value := getattr(self, name)) <= MAX_CPUS:
+                raise LabError(f"{name.replace('_', '-')} must be 1 to {MAX_CPUS}, not {value}")
+        if self.cpus > MAX_CPUS:
+            raise LabError(f"that makes {self.cpus} CPUs, and the lab runs at most {MAX_CPUS}")
+        if self.model != Options.model and not self.meter:
+            raise LabError("a model needs the meter; add --meter")
+        if self.dom0 == "pvh" and (self.host == "chiplet" or self.meter):
+            raise LabError("a PVH dom0 works neither on the chiplet host nor with the meter")
+        if self.memory < MIN_MEMORY:
+            raise LabError(f"memory must be at least {MIN_MEMORY} MiB, not {self.memory}")
+
+    @property
+    def cpus(self) -> int:
+        return self.llcs * self.cores * self.threads
+
+    @property
+    def llc_of_cpu(self) -> list[int]:
+        return [cpu // (self.cores * self.threads) for cpu in range(self.cpus)]
+
+    def __str__(self) -> str:
+        xen = ("stock Xen" if self.stock else "xenio") + (" (debug)" if self.debug else "")
+        kernel = self.kernel + (" (lockdep)" if self.lockdep else "")
+        kernel += " in a PVH dom0" if self.dom0 == "pvh" else ""
+        return (
+            f"{xen}, {self.sched}, Linux {kernel}, "
+            f"{self.llcs} x {self.cores * self.threads} CPUs ({self.host})"
+        )
