@@ -1,0 +1,1 @@
+"""Cache research: a model of a whole hierarchy, and of direct cache access (DCA) in it."""
