@@ -52,13 +52,19 @@ def test_output_status_and_files_come_back(lab_run, tmp_path):
     script = """
         echo out; echo err >&2; echo kept >$OUT/file
         lab-exec outside 'seq 200000; exit 3' | tail -n 1; echo ${PIPESTATUS[0]}
+        $IN/program; cat "$IN/some data/file"; touch $IN/more
         lab-exec nobody true; lab-guest web 1; lab-meter start
         sleep 1000 &
         exit 7
     """
-    run = lab_run(script.replace("\n", "\r\n"), "--out", tmp_path / "out")
+    (tmp_path / "program").write_text("#!/bin/sh\necho ran\n")
+    (tmp_path / "program").chmod(0o755)
+    (tmp_path / "some data").mkdir()
+    (tmp_path / "some data/file").write_text("read\n")
+    copies = ["--copy", tmp_path / "program", "--copy", tmp_path / "some data"]
+    run = lab_run(script.replace("\n", "\r\n"), "--out", tmp_path / "out", *copies)
     out, err = run.communicate(timeout=DEADLINE)
-    assert (run.returncode, out) == (7, "out\n200000\n3\n")
+    assert (run.returncode, out) == (7, "out\n200000\n3\nran\nread\n")
     assert (tmp_path / "out/file").read_text() == "kept\n"
     for message in ("\nerr\n", "no guest is named 'nobody'", "from 3 to 254", "with --meter"):
         assert message in err

@@ -4,18 +4,23 @@ import argparse
 import math
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
+from typing import BinaryIO
 
 from xenio_build.config import KERNELS
 from xenio_build.steps import say
 
-from . import terminal
+from . import compare, terminal
 from .errors import DeadlineError, LabError
 from .host import Host
+from .logs import new_run
 from .options import DOM0_TYPES, SCHEDULERS, SHAPES, Options
 
 TIMED_OUT, FAILED, INTERRUPTED = 124, 125, 130
+FAILURE_BYTES = 4096  # of what a failed script printed, the end that is shown
 EPILOG = (
     f"The exit status is the script's; {TIMED_OUT} after a timeout; {FAILED} when the lab fails; "
     f"{INTERRUPTED} when interrupted. See docs/lab.md."
@@ -31,10 +36,15 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above zero")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _count(text: str) -> int:
+    if text.isdecimal() and int(text) > 0:
+        return int(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+
+
+def _host_options() -> argparse.ArgumentParser:
     common = argparse.ArgumentParser(add_help=False)
     add = common.add_argument
-    add("--stock", action="store_true", help="Debian's Xen and modules, without xenio")
     add("--sched", choices=SCHEDULERS, default=Options.sched, help="default: %(default)s")
     add("--host", choices=SHAPES, default=Options.host, help="what an LLC is (%(default)s)")
     for name, meaning in (
@@ -57,21 +67,47 @@ def _parser() -> argparse.ArgumentParser:
     add("--model", default=Options.model, help="the meter's caches: llc, none, or a machine")
     add("--out", type=Path, metavar="DIR", help="where files written to $OUT go")
     add(
+        "--copy",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="put a file or a directory in dom0, under $IN; may be repeated",
+    )
+    add(
         "--timeout",
         type=_seconds,
         default=math.inf,
         metavar="SECONDS",
         help="the longest that the script may take once dom0 is up (no limit)",
     )
+    return common
 
-    parser = argparse.ArgumentParser(
+
+def parser() -> argparse.ArgumentParser:
+    common = _host_options()
+    top = argparse.ArgumentParser(
         prog="scripts/lab", description="Boot a nested Xen host.", epilog=EPILOG
     )
-    commands = parser.add_subparsers(dest="command", required=True)
+    commands = top.add_subparsers(dest="command", required=True)
     run = commands.add_parser("run", parents=[common], epilog=EPILOG, help="run a script in dom0")
-    run.add_argument("script", metavar="SCRIPT", help="a bash script, or - for standard input")
-    commands.add_parser("shell", parents=[common], help="get a prompt in dom0")
-    return parser
+    both = commands.add_parser(
+        "compare",
+        parents=[common],
+        epilog=EPILOG,
+        help="run a script on stock Xen and on xenio in turn, and compare what it meters",
+        description="The meter is always on. Each boot has its own directory under --out, with "
+        "the script's files, and what it printed in output.txt.",
+    )
+    shell = commands.add_parser("shell", parents=[common], help="get a prompt in dom0")
+    for each in (run, shell):
+        each.add_argument("--stock", action="store_true", help="Debian's Xen and modules")
+    both.add_argument(
+        "--repeats", type=_count, default=3, metavar="N", help="boots of each (%(default)s)"
+    )
+    for each in (run, both):
+        each.add_argument("script", metavar="SCRIPT", help="a bash script, or - for standard input")
+    return top
 
 
 def _read_script(name: str) -> bytes:
@@ -85,24 +121,23 @@ def _read_script(name: str) -> bytes:
     return script.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
 
 
-def _run(host: Host, script: bytes, timeout: float) -> int:
+class ScriptFailedError(Exception):
+    """Its argument is the script's status."""
+
+
+def _run(host: Host, script: bytes, timeout: float, streams: tuple[BinaryIO, BinaryIO]) -> int:
     (host.logs.directory / "script").write_bytes(script)
-    streams = (sys.stdout.buffer, sys.stderr.buffer)
     try:
         return host.start("bash /lab/logs/script", streams).wait(timeout).status
     except DeadlineError:
         raise DeadlineError(f"the script took over {timeout:g} s\n{host.logs.tail()}") from None
 
 
-def _session(arguments: argparse.Namespace) -> int:
-    options = Options(**{field.name: getattr(arguments, field.name) for field in fields(Options)})
-    script = _read_script(arguments.script) if arguments.command == "run" else None
+@contextmanager
+def _booted(options: Options) -> Iterator[Host]:
     with Host(options) as host:
         try:
-            if script is None:
-                status = terminal.interact(host, arguments.timeout)
-            else:
-                status = _run(host, script, arguments.timeout)
+            yield host
         except KeyboardInterrupt:
             say(host.logs.tail())
             raise
@@ -110,11 +145,47 @@ def _session(arguments: argparse.Namespace) -> int:
             say("\n  ".join([f"the consoles in {host.logs.directory} show faults:", *faults[:10]]))
         if not options.out and any(host.out.iterdir()):
             say(f"files written to $OUT are in {host.out}")
-    return status
+
+
+def _compare(options: Options, script: bytes, repeats: int, timeout: float) -> int:
+    def run(options: Options) -> compare.Run:
+        with _booted(options) as host, (log := host.out / "output.txt").open("wb") as output:
+            status = _run(host, script, timeout, (output, output))
+        if status:
+            sys.stderr.buffer.write(log.read_bytes()[-FAILURE_BYTES:])
+            sys.stderr.flush()
+            say(f"the script gave {status} on {options}; all that it printed is in {log}")
+            raise ScriptFailedError(status)
+        return {name: compare.figures(report) for name, report in host.reports.items()}
+
+    out = options.out or new_run() / "out"
+    try:
+        runs = compare.take_turns(options, repeats, out, run)
+    except ScriptFailedError as failure:
+        return int(failure.args[0])
+    print(compare.summary(*runs))
+    say(f"each boot's reports are in {out}")
+    return 0
+
+
+def _session(arguments: argparse.Namespace) -> int:
+    names = {field.name for field in fields(Options)}
+    given = {name: value for name, value in vars(arguments).items() if name in names}
+    given["copy"] = tuple(arguments.copy)
+    given["meter"] |= arguments.command == "compare"
+    options = Options(**given)
+    if arguments.command == "shell":
+        with _booted(options) as host:
+            return terminal.interact(host, arguments.timeout)
+    script = _read_script(arguments.script)
+    if arguments.command == "compare":
+        return _compare(options, script, arguments.repeats, arguments.timeout)
+    with _booted(options) as host:
+        return _run(host, script, arguments.timeout, (sys.stdout.buffer, sys.stderr.buffer))
 
 
 def main() -> int:
-    arguments = _parser().parse_args()
+    arguments = parser().parse_args()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:

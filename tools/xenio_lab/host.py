@@ -1,7 +1,9 @@
 """A nested Xen host."""
 
 import json
+import os
 import shlex
+import shutil
 import socket
 import tempfile
 import time
@@ -11,7 +13,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from xenio_agent.outside import ADDRESS
-from xenio_build.steps import say
+from xenio_build.steps import fresh_directory, say
+from xenio_meter import Report
 
 from . import images, qemu
 from .emulator import POLL_SECONDS, Emulator
@@ -25,6 +28,15 @@ T = TypeVar("T")
 GUESTS_AT_ONCE = 4  # their hotplug scripts share a lock, and libxl gives each only 40 s
 GUEST_SECONDS = 600  # beyond lab-guest's own deadlines
 FIRST_GUEST = 10
+COPY_SECONDS = 1800
+
+
+def _stage_copies(options: Options, directory: Path) -> None:
+    for name, path in dict(zip(options.copy_names, options.copy, strict=True)).items():
+        try:
+            (shutil.copytree if os.path.isdir(path) else shutil.copy)(path, directory / name)
+        except OSError as error:
+            raise LabError(f"cannot copy {path}: {error.strerror or error}") from None
 
 
 class Host(Machine):
@@ -56,7 +68,7 @@ class Host(Machine):
         except OSError as error:
             raise LabError(f"cannot use {self.out} for output: {error.strerror}") from None
 
-        service = MeterService(
+        self._meter_service = service = MeterService(
             lambda: self.meter, self.out, lambda *mail: self._emulator.switch.deliver(*mail)
         )
         super().__init__(Emulator(scratch, self.logs, {"lab/meter": service}), "dom0", "192.0.2.1")
@@ -69,11 +81,15 @@ class Host(Machine):
         except KeyboardInterrupt:
             say(self.logs.tail())
             raise
+        if self.options.copy:
+            # Not left on the share: it is read-only, and its page faults would be metered.
+            self.succeed('cp -rT --preserve=mode /lab/boot/in "$IN" && sync', COPY_SECONDS)
 
     def _prepare(self, scratch: Path) -> list[str]:
         """Build what it boots from, and give QEMU's command."""
         options = self.options
         built = images.build(options, scratch / "boot")
+        _stage_copies(options, fresh_directory(built.boot / "in"))
         command = qemu.command(options, built, scratch, self.logs.directory, self.out)
         if options.meter:
             meter = make_meter(options, built, scratch)
@@ -99,6 +115,11 @@ class Host(Machine):
         if not self._meter:
             raise LabError("this host has no meter; boot it with --meter")
         return self._meter
+
+    @property
+    def reports(self) -> dict[str, Report]:
+        """What `lab-meter stop` has given, by name."""
+        return self._meter_service.reports
 
     @property
     def terminal(self) -> socket.socket:

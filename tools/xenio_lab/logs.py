@@ -26,17 +26,20 @@ def _lines(path: Path) -> list[str]:
     return [line for line in text.splitlines() if line.strip()]
 
 
-class Logs:
+def new_run() -> Path:
     """A directory under build/lab/runs, kept for a week."""
+    with as_lab_error():
+        require_checkout()
+    RUNS.mkdir(parents=True, exist_ok=True)
+    for run in RUNS.iterdir():
+        if time.time() - run.stat().st_mtime > KEEP_SECONDS:
+            shutil.rmtree(run, ignore_errors=True)
+    return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=RUNS))
 
+
+class Logs:
     def __init__(self) -> None:
-        with as_lab_error():
-            require_checkout()
-        RUNS.mkdir(parents=True, exist_ok=True)
-        for run in RUNS.iterdir():
-            if time.time() - run.stat().st_mtime > KEEP_SECONDS:
-                shutil.rmtree(run, ignore_errors=True)
-        self.directory = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=RUNS))
+        self.directory = new_run()
         self.console = self.directory / "console.log"
         self.qemu = self.directory / "qemu.log"
 

@@ -117,6 +117,7 @@ class MeterService:
         self._meter = meter
         self._out = out
         self._deliver = deliver
+        self.reports: dict[str, Report] = {}
 
     def _obey(self, verb: str, name: str = "meter", *rest: str) -> str:
         if verb == "start":
@@ -127,7 +128,7 @@ class MeterService:
         if verb == "capture":
             self._meter().capture(self._out / f"{name}.capture")
             return ""
-        report = self._meter().stop()
+        self.reports[name] = report = self._meter().stop()
         (self._out / f"{name}.json").write_text(json.dumps(report.to_json(), indent=1) + "\n")
         return report.summary().rstrip() + "\n"
 

@@ -1,5 +1,6 @@
 """The shape of a nested host."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,6 +46,8 @@ class Options:
     icount: bool = False
     """The clock advances with the instructions run, and the CPUs take turns."""
     dom0: str = "pv"
+    copy: tuple[Path, ...] = ()
+    """Files and directories that dom0 finds under $IN."""
 
     def __post_init__(self) -> None:
         chosen = {"sched": SCHEDULERS, "host": SHAPES, "kernel": KERNELS, "dom0": DOM0_TYPES}
@@ -62,6 +65,20 @@ class Options:
             raise LabError("a PVH dom0 works neither on the chiplet host nor with the meter")
         if self.memory < MIN_MEMORY:
             raise LabError(f"memory must be at least {MIN_MEMORY} MiB, not {self.memory}")
+        self._check_copies()
+
+    def _check_copies(self) -> None:
+        named: dict[str, Path] = {}
+        for name, path in zip(self.copy_names, self.copy, strict=True):
+            if not os.path.exists(path):
+                raise LabError(f"cannot copy {path}: there is no such file")
+            if (other := named.setdefault(name, path)) != path:
+                raise LabError(f"{other} and {path} would both be $IN/{name}; rename one")
+
+    @property
+    def copy_names(self) -> list[str]:
+        """What each is called in dom0. A link keeps its own name, and `.` takes its directory's."""
+        return [os.path.basename(os.path.abspath(path)) for path in self.copy]
 
     @property
     def cpus(self) -> int:
