@@ -24,6 +24,7 @@ def test_bash_reads_a_printed_command_as_its_words(arguments):
 
 def test_only_what_cannot_be_printed_is_spelled_out():
     assert printable("caf\xe9 [b]\x1b\n\x9b\u202e") == "caf\xe9 [b]\\x1b\\n\\x9b\\u202e"
+    assert printable(os.fsdecode(b"caf\xe9")) == "caf\\xe9"
 
 
 def test_status_shows_names_as_text(tmp_path, capsys):

@@ -16,9 +16,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fake_host import AWKWARD_NAME, FakeHost, core_map, table
+from xenio.columns import cells, clip
 from xenio.reading import Reading
 from xenio.text import amount, printable
-from xenio.top.layout import cells, clip, lay_out
+from xenio.top.layout import lay_out
 from xenio.top.rates import compare, rate
 
 seeded = settings(derandomize=True, database=None, deadline=None)

@@ -1,6 +1,7 @@
 """A status as text, for people."""
 
 from .built_off import causes
+from .columns import align
 from .status import Bridge, Status
 from .sysfs import BYPASS
 from .table import Row, format_cpus
@@ -18,9 +19,7 @@ def _cell(value: object) -> str:
 def tabulate(header: str, rows: list[Cells]) -> str:
     if not rows:
         return ""
-    lines = [header.split(), *([_cell(value) for value in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return align([header.split(), *([_cell(value) for value in row] for row in rows)], "<")
 
 
 def _pool(pool: Row) -> Cells:

@@ -4,11 +4,17 @@ import os
 import shlex
 
 
+def spell(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":  # how Python carries a byte that is not UTF-8
+        return f"\\x{ord(character) & 0xFF:02x}"
+    return ascii(character)[1:-1]
+
+
 def printable(text: str) -> str:
     """Spell out whatever a terminal would obey, hide or fail to encode."""
     if text.isprintable():
         return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return "".join(each if each.isprintable() else spell(each) for each in text)
 
 
 def _quote(word: str) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
+from xenio.columns import align
 from xenio_build.steps import say
 from xenio_lab import Host, Options
-from xenio_meter.table import align
 
 from . import workloads
 from .figures import LEGEND, MEANINGS, Figures, number

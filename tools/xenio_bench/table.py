@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from xenio_meter.table import align
+from xenio.columns import align
 
 TEXT_WIDTH = 100
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
+from xenio.columns import align
 from xenoprof import XenoprofError, components
 
+from . import full
 from .counts import LINE_BYTES, LLC_BYTES, LLC_WAYS, MISS_CYCLES, Counts, total
-from .dca import DcaReport
 from .errors import MeterError
 from .symbols import Symbol
-from .table import align
 
 FORMAT_VERSION = 1
 COLUMNS = ("instructions", "spinning", "misses", "cross-LLC", "cycles", "share")
@@ -21,13 +21,13 @@ class Report:
         rows: Mapping[str, Mapping[Symbol, Counts]],
         with_modules: Collection[str],
         llc_of_cpu: Sequence[int],
-        dca: DcaReport | None = None,
+        more: "full.FullReport | None" = None,
         default_model: bool = True,
         calls: Mapping[str, Callable[[str], int]] | None = None,
     ):
         self._calls = calls or {}
         self._default_model = default_model
-        self._dca = dca
+        self._more = more
         self._rows = rows
         self._with_modules = with_modules
         self._llc_of_cpu = llc_of_cpu
@@ -38,10 +38,10 @@ class Report:
         return list(self._rows)
 
     @property
-    def dca(self) -> DcaReport:
-        if not self._dca:
+    def dca(self) -> "full.FullReport":
+        if not self._more:
             raise MeterError("this meter has no machine, so it did not run the full model")
-        return self._dca
+        return self._more
 
     def total(self, *owners: str, module: str | None = None) -> Counts:
         """The sum over some owners, or all; with `module`, only of that kernel module's code."""
@@ -98,7 +98,7 @@ class Report:
                 {"owner": owner, "symbol": symbol.name, "module": symbol.module, **counts.to_json()}
                 for owner, symbol, counts in self._ranked()
             ],
-            **({"dca": self._dca.to_json()} if self._dca else {}),
+            **({"dca": self._more.to_json()} if self._more else {}),
         }
 
     def summary(self, top: int = 15) -> str:
@@ -124,7 +124,7 @@ class Report:
             f"{align(table)}\n\n"
             "Counted: instructions, and the part of them spent spinning.\n"
             + (modelled if self._default_model else "The default cache model is off: no misses.")
-            + (f"\n\n{self._dca.summary()}" if self._dca else "")
+            + (f"\n\n{self._more.summary()}" if self._more else "")
         )
 
     def _ranked(self) -> list[tuple[str, Symbol, Counts]]:

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
+from xenio.text import printable
+
 from . import XenoprofError, components, reader
 from .profile import IDLE, KERNEL_MODE, USER_MODE, XEN, XEN_MODE, Header, Totals
 from .symbols import Symbol, SymbolTable
-from .text import printable, valid
+from .text import valid
 
 USER = Symbol("[user]")
 UNKNOWN = Symbol("[unknown]")

@@ -4,9 +4,10 @@ import gzip
 from collections import Counter
 from collections.abc import Iterable
 
+from xenio.text import printable
+
 from . import report
 from .analysis import Profile
-from .text import printable
 
 
 def folded(profile: Profile) -> bytes:

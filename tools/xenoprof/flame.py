@@ -7,10 +7,11 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from xenio.text import printable
+
 from . import report
 from .analysis import Profile
 from .components import COMPONENTS
-from .text import printable
 
 PAGE = Path(__file__).with_name("page")
 

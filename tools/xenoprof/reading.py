@@ -5,8 +5,9 @@ import sys
 from argparse import Namespace
 from typing import Any
 
+from xenio.text import printable
+
 from . import XenoprofError, analysis, diff, export, flame, output, report
-from .text import printable
 
 
 def run(options: Namespace) -> None:

@@ -4,8 +4,10 @@ import shlex
 import time
 from typing import Any
 
+from xenio.text import printable
+
 from .analysis import TIMES, Profile, Row
-from .text import printable, table, valid
+from .text import table, valid
 
 JSON_VERSION = 1
 NAME_COLUMNS = {

@@ -1,8 +1,8 @@
 """A view as lines of text, which fit 80 columns while names are short."""
 
-import unicodedata
 from typing import NamedTuple
 
+from ..columns import align, cells, clip
 from ..sysfs import BYPASS
 from ..table import format_cpus
 from ..text import amount, printable
@@ -16,21 +16,6 @@ SIDES = {"receive": "rx", "transmit": "tx"}
 class Line(NamedTuple):
     text: str
     style: int = PLAIN
-
-
-def cells(text: str) -> int:
-    """How many of a terminal's columns printable text takes."""
-    if text.isascii():
-        return len(text)
-    spacing = (each for each in text if unicodedata.category(each) not in ("Mn", "Me"))
-    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in spacing)
-
-
-def clip(text: str, width: int) -> str:
-    text = text[:width]
-    while cells(text) > width:
-        text = text[:-1]
-    return text
 
 
 def _percent(share: float | None) -> str:
@@ -49,14 +34,8 @@ def _commonest_cause(guest: View) -> str:
 def _table(columns: str, rows: list[list[str]]) -> list[Line]:
     """A column is a title that starts with < or >, for its side."""
     sides, titles = zip(*((each[0], each[1:]) for each in columns.split()), strict=True)
-    widths = [max(map(cells, column)) for column in zip(titles, *rows, strict=True)]
-
-    def line(row: list[str]) -> str:
-        gaps = (" " * (width - cells(cell)) for cell, width in zip(row, widths, strict=True))
-        parts = zip(sides, row, gaps, strict=True)
-        return "  ".join(cell + gap if side == "<" else gap + cell for side, cell, gap in parts)
-
-    return [Line(line(list(titles)).rstrip(), HEADING), *(Line(line(r).rstrip()) for r in rows)]
+    heading, *lines = align([titles, *rows], "".join(sides)).split("\n")
+    return [Line(heading, HEADING), *map(Line, lines)]
 
 
 class _Layout:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from .. import XenioError
-from .layout import HEADING, PLAIN, STRONG, Line, clip, lay_out
+from ..columns import clip
+from .layout import HEADING, PLAIN, STRONG, Line, lay_out
 from .rates import View
 
 STYLES = {PLAIN: curses.A_NORMAL, HEADING: curses.A_REVERSE, STRONG: curses.A_BOLD}
