@@ -2,6 +2,7 @@
 
 import errno
 import io
+import os
 import socket
 import tempfile
 
@@ -114,9 +115,12 @@ def test_a_refusal_undoes_the_rest_and_never_opens_the_firewall(host, monkeypatc
     assert host.xen.writes and not modes and host.state() == before
 
 
-def test_what_cannot_be_recorded_is_not_applied(host):
+def test_what_cannot_be_recorded_is_not_applied(host, monkeypatch):
+    def full(_):
+        raise failure(errno.ENOSPC)
+
     before = host.state()
-    (host.sysfs / "applied.json.new").mkdir()
+    monkeypatch.setattr(os, "fsync", full)
     host.edit(EVERYTHING)
     assert "cannot write" in host.fail("apply")
     assert host.state() == before

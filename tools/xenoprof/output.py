@@ -1,10 +1,10 @@
 """Writes a result whole or not at all, and never over the profile that it came from."""
 
 import os
-import shutil
 import sys
-from contextlib import suppress
 from pathlib import Path
+
+from xenio import files
 
 from . import XenoprofError
 
@@ -20,22 +20,8 @@ def write(destination: str, data: bytes, source: str) -> None:
         if path.exists() and not path.is_file():
             path.write_bytes(data)  # a pipe or a device must stay what it is
         else:
-            _replace(Path(os.path.realpath(path)), data)
+            files.replace(os.path.realpath(path), data)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise XenoprofError(f"cannot write {destination}: {error.strerror}") from None
-
-
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".xenoprof-{os.urandom(6).hex()}")
-    try:
-        with draft.open("xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(path, draft)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -1,10 +1,9 @@
 """What has been applied since boot. `xenio apply` and the watcher share it, under a lock."""
 
 import json
-import os
 from typing import NamedTuple
 
-from .. import XenioError
+from .. import XenioError, files
 from ..host import Host
 from .file import File, Setting
 
@@ -53,8 +52,6 @@ class Memory(NamedTuple):
 def save(host: Host, text: str) -> None:
     path = _path(host)
     try:
-        with open(f"{path}.new", "w") as file:
-            file.write(text)
-        os.replace(f"{path}.new", path)
+        files.replace(path, text.encode())
     except OSError as error:
         raise XenioError(f"cannot write {path}: {error.strerror}") from error

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +11,7 @@ from socketserver import ThreadingTCPServer
 
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from .. import XenioError
+from .. import XenioError, files
 from ..text import printable
 
 LOOPBACK = "127.0.0.1"
@@ -21,20 +20,10 @@ READABLE = 0o644  # the node exporter is not root
 
 
 def replace(path: str, text: bytes) -> None:
-    """A reader sees the old file or the new, and a failure leaves nothing behind."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise XenioError(f"cannot write {printable(path)}: it is not a regular file")
-    directory = os.path.dirname(os.path.abspath(path))
     try:
-        descriptor, partial = tempfile.mkstemp(prefix=".xenio-", suffix=".partial", dir=directory)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(text)
-                os.fchmod(descriptor, READABLE)
-            os.replace(partial, path)
-        except BaseException:
-            os.unlink(partial)
-            raise
+        files.replace(path, text, READABLE)
     except OSError as error:
         raise XenioError(f"cannot write {printable(path)}: {error.strerror}") from error
 
