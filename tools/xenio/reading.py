@@ -12,6 +12,7 @@ STATISTICS = ("tx_packets", "tx_bytes", "rx_packets", "rx_bytes", "tx_dropped", 
 EOI_DELAY = "../device/xenbus/jiffies_eoi_delayed"
 CLOCK_MONOTONIC_COARSE = 6  # its resolution is a jiffy
 EMULATED = "-emu"
+NANOSECONDS = 1e9
 NOT_XENIO = (
     "this Xen is not xenio, and does not say which LLC a vCPU is in, or how long it queues or is "
     "held by a cap"

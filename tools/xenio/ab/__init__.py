@@ -8,8 +8,8 @@ from typing import NamedTuple
 from .. import locks
 from ..host import Host
 from ..paired import alternate
+from ..signals import Signals, Stopped
 from .result import Result, figure
-from .signals import Signals, Stopped
 from .switches import Switches
 from .workload import Workload
 

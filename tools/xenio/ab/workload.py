@@ -8,8 +8,8 @@ import tempfile
 import time
 
 from .. import XenioError
+from ..signals import Signals
 from ..text import printable
-from .signals import Signals
 
 GRACE_SECONDS = 5
 LINES_SHOWN = 10

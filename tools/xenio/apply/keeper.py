@@ -10,6 +10,7 @@ from itertools import groupby
 from .. import XenioError, locks
 from ..host import Host
 from ..settings import Change, commit
+from ..signals import ENDING
 from ..sysfs import BYPASS
 from ..text import printable
 from . import plan
@@ -18,7 +19,6 @@ from .memory import Memory, save
 from .plan import Step
 from .targets import survey
 
-ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 # At its end it would put back what the file had just taken away, bypass included.
 AB_RUNNING = "`xenio ab` is switching the settings; apply the file once it has ended"
 

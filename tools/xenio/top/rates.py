@@ -5,15 +5,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..host import Host
-from ..reading import Reading, Traffic, Vif
+from ..reading import NANOSECONDS, Reading, Traffic
 from ..status import Bridge, frames_by_path
 from ..sysfs import DIRECTIONS
 from ..table import Row
 from ..why import first_cause
-from ..why.watch import Watch
+from ..why.watch import Port, Watch
 
 FORMAT = 1
-NANOSECONDS = 1e9
 COUNTERS = ("moves", "credit_lent", "weight_lent")
 PLACE = ("domid", "name", "vcpu", "cpu", "io", "backend", "home")
 
@@ -33,36 +32,31 @@ def _total(rates: Iterable[float | None]) -> float | None:
     return sum(known) if known else None
 
 
-def _traffic(vifs: list[tuple[Vif, Vif]], seconds: float) -> View:
+def _traffic(ports: list[Port], seconds: float) -> View:
     return {
-        key: _total(rate(old.traffic[field], new.traffic[field], seconds) for old, new in vifs)
+        key: _total(rate(p.old.traffic[field], p.new.traffic[field], seconds) for p in ports)
         for field, key in enumerate(Traffic._fields)
     }
 
 
-def _drop_causes(vifs: list[tuple[Vif, Vif]], seconds: float) -> View:
+def _drop_causes(ports: list[Port], seconds: float) -> View:
     """Only those that have dropped something."""
     causes: dict[str, dict[str, float]] = {direction: {} for direction in DIRECTIONS}
-    for old, new in vifs:
-        for (direction, cause), count in new.causes.items():
-            if risen := rate(old.causes.get((direction, cause)), count, seconds):
-                causes[direction][cause] = causes[direction].get(cause, 0) + risen
+    for port in ports:
+        for direction, cause in port.new.causes:
+            if dropped := port.dropped(direction, cause):
+                causes[direction][cause] = causes[direction].get(cause, 0) + dropped / seconds
     return causes
 
 
 def _guests(host: Host, before: Reading, now: Reading, seconds: float) -> list[View]:
     watch = Watch(host, before, now) if seconds > 0 else None
-    # Each vif that is in both readings, as it was and as it is.
-    by_domain: dict[int, list[tuple[Vif, Vif]]] = {vif.domid: [] for vif in now.vifs.values()}
-    for index, vif in now.vifs.items():
-        if index in before.vifs:
-            by_domain[vif.domid].append((before.vifs[index], vif))
     guests: list[View] = [
         {"domid": domid, "name": now.names.get(domid)}
-        | _traffic(vifs, seconds)
-        | {"drop_causes": _drop_causes(vifs, seconds)}
+        | _traffic(ports := watch.ports[domid] if watch else [], seconds)
+        | {"drop_causes": _drop_causes(ports, seconds)}
         | {"cause": watch and first_cause(watch.guest(domid))}
-        for domid, vifs in sorted(by_domain.items())
+        for domid in sorted({vif.domid for vif in now.vifs.values()})
     ]
     return sorted(guests, key=lambda g: -(g["receive_bytes"] or 0) - (g["transmit_bytes"] or 0))
 

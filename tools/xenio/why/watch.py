@@ -12,11 +12,10 @@ from typing import NamedTuple
 from .. import XenioError, xenctrl
 from ..advice import Fix
 from ..host import Host
-from ..reading import Key, Reading, Traffic, Vif
+from ..reading import NANOSECONDS, Key, Reading, Traffic, Vif
 from ..status import frames_by_path
 from ..table import Row
 
-NANOSECONDS = 1e9
 OPEN_VSWITCH = "ovs-system"
 # Packets a second. An idle guest hears about this many broadcasts.
 ACTIVE = 3

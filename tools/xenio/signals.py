@@ -1,4 +1,4 @@
-"""Signals that end a comparison. They break into its waits, and never into a change of settings."""
+"""Signals that end a command. They break into its waits, and never into a change of settings."""
 
 import signal
 from collections.abc import Iterator
