@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Whether a locked guest may send a frame. docs/locking.md gives the rules.
+ * Whether a locked guest may send a frame. docs/security.md gives the rules.
  *
  * They work on plain data, and are compiled unchanged into the user-space tests.
  */
