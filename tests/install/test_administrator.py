@@ -1,4 +1,7 @@
-"""An administrator installs xenio on a Debian host, upgrades Linux, and goes back. Five boots."""
+"""An administrator installs xenio on a Debian host, upgrades Linux, and goes back. Five boots.
+
+The commands of docs/install.md are run as the page has them, and in its order.
+"""
 
 import json
 import re
@@ -6,7 +9,9 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
+from pages import blocks
 
+from xenio.settings import FEATURES
 from xenio_build import apt, deb, xen
 from xenio_build.steps import Step, building
 from xenio_lab.debian import DebianHost, Disk, image
@@ -23,6 +28,17 @@ SETTINGS = r"\xef\xbb\xbfCosched-Followers = 3 \r\n[domain db, we*]\r\n  STEAL=N
 FAST = "cat /sys/class/net/xenbr0/xenio/fast"
 REBOOT = "console.log: (XEN) Hardware Dom0 shutdown: rebooting machine"
 SIGNATURES = "/etc/default/grub.d/signatures.cfg"
+ANSWER_YES = """echo 'APT::Get::Assume-Yes "true";' >/etc/apt/apt.conf.d/yes"""
+BY_DEFAULT = """grep 'set default="xenio"' /boot/grub/grub.cfg"""
+
+INSTALL, BASELINE, BOOT_ONCE, CHECK, WATCH, MEASURE, KEEP, GO_BACK, REMOVE = (
+    # What the page leaves to its reader. booted() does the rebooting.
+    f"""cd /lab/boot
+    GUEST=web LOAD="lab-exec outside iperf3 -c 192.0.2.{WEB} -n 1M"
+    reboot() {{ :; }}
+    {block}"""
+    for block in blocks("install.md", "sh")
+)
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +73,10 @@ def findings(host):
 def carry_traffic(host, web):
     host.outside.succeed(f"until ping -c 20 -i 0.05 -s 500 -w 30 {web.address}; do sleep 0.2; done")
     assert "receiver" in host.outside.iperf3(web, "-n 4M").succeed(SLOW_SECONDS)
+
+
+def pinged(host, guest):
+    return host.outside.start(f"ping -q -i 0.05 {guest.address}")
 
 
 def fast_frames(host, web):
@@ -95,16 +115,21 @@ def install(host):
     assert not is_xenio(host)
     web = host.guest("web", *PVH, number=WEB)
     carry_traffic(host, web)
+
+    host.succeed(f"tar -xf /lab/boot/compiled.tar -C /; {ANSWER_YES}")
+    assert "will load xenio's bridge and netback" in host.succeed(INSTALL, INSTALL_SECONDS)
+    with pinged(host, web):
+        baseline = host.succeed(BASELINE, SLOW_SECONDS)
+    assert re.search(r"^web +\d", baseline, re.MULTILINE)
+    assert re.search("web received [1-9]", baseline)
     save(host, web, "stock")
 
-    host.succeed("tar -xf /lab/boot/compiled.tar -C /")
-    said = host.succeed("apt-get install -y /lab/boot/xenio-*.deb", INSTALL_SECONDS)
-    assert "will load xenio's bridge and netback" in said
     host.succeed(f"printf '{SETTINGS}' >/etc/xenio.conf")
     found = findings(host)
     assert set(found) == {"stock-xen", "stock-modules"}
     [fix] = found["stock-xen"]["fixes"]
-    host.succeed(fix["command"].removesuffix(" && reboot"))
+    assert fix["command"] in BOOT_ONCE
+    host.succeed(BOOT_ONCE)
 
     host.succeed("modprobe -r xen-netback; modprobe xen-netback")
     assert host.succeed("cat /sys/module/xen_netback/parameters/xenio") == "off\n"
@@ -135,16 +160,42 @@ def use_xenio(host, promtool):
     assert re.search(r'xenio_guest_network_receive_packets_total{domain="web".*} [1-9]', metrics)
     subprocess.run([promtool, "check", "metrics"], input=metrics.encode(), check=True, timeout=60)
 
-    debians = host.succeed("dpkg-query -Wf '${source:Version}' xen-utils-4.20")
-    assert set(findings(host)) == ({"old-xen"} if apt.is_older(xen.version(), debians) else set())
+    learn_whether_it_helps(host, web)
     shut_down(host, web)
     shut_down(host, mail)
+
+
+def learn_whether_it_helps(host, web):
+    debians = host.succeed("dpkg-query -Wf '${source:Version}' xen-utils-4.20")
+    old = apt.is_older(xen.version(), debians)
+    assert set(findings(host)) == ({"old-xen"} if old else set())
+    checked = host.run(CHECK, SLOW_SECONDS)
+    assert re.search("^xen_version.*-xenio$", checked.out, re.MULTILINE)
+    assert checked.status == old
+
+    with pinged(host, web):
+        watched = host.succeed(WATCH, SLOW_SECONDS)
+    assert "FAST%" in watched and "PEER" in watched
+
+    # Timed under emulation, the ratio itself says nothing.
+    settings = host.status()["settings"]
+    assert re.search(r"on / off = [\d.]+ \(95% interval", host.succeed(MEASURE, SLOW_SECONDS))
+    assert host.status()["settings"] == settings
+
+
+def keep_it_and_go_back(host):
+    host.succeed(KEEP, SLOW_SECONDS)
+    host.succeed(BY_DEFAULT)
+    host.succeed(GO_BACK, SLOW_SECONDS)
+    host.fail(BY_DEFAULT)
+    settings = host.status()["settings"]
+    assert {settings[feature] for feature in FEATURES} == {"off"}
 
 
 def upgrade_linux(host):
     said = host.succeed("apt-get install -y --reinstall /lab/boot/linux-*.deb", INSTALL_SECONDS)
     assert f"Linux {image.newest_kernel().release} will load xenio's" in said
-    host.succeed("grub-reboot xenio")
+    host.succeed(BOOT_ONCE)
 
 
 def use_the_new_linux(host):
@@ -171,7 +222,8 @@ def lose_the_modules_and_purge(host):
     assert host.succeed("systemctl --failed --no-legend") == ""
     shut_down(host, web)
 
-    host.succeed(f"rm {SIGNATURES}; apt-get purge -y {' '.join(deb.PACKAGES)}", INSTALL_SECONDS)
+    assert set(deb.PACKAGES) <= set(REMOVE.split())
+    host.succeed(f"rm {SIGNATURES}; {REMOVE}", INSTALL_SECONDS)
 
 
 def use_stock(host):
@@ -193,6 +245,7 @@ def test_there_and_back(firmware, packages, kernel_upgrade, compiled, promtool, 
         install(host)
     with booted(disk, kernel_upgrade) as host:
         use_xenio(host, promtool)
+        keep_it_and_go_back(host)
         upgrade_linux(host)
     for step in (use_the_new_linux, lose_the_modules_and_purge, use_stock):
         with booted(disk) as host:
