@@ -60,7 +60,7 @@ def typed(meaning, random):
 
 def saved(lines, random):
     text = random.choice(["\n", "\r\n"]).join(lines) + random.choice(["", "\n", "\r\n"])
-    return text.encode(random.choice(["utf-8", "utf-8-sig", "utf-16"]))
+    return text.encode(random.choice(["utf-8", "utf-8-sig"]))
 
 
 def errors(data):

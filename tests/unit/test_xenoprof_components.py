@@ -37,9 +37,18 @@ def test_real_names(component):
         assert standard().of(symbol, in_xen=where == "xen") == component, example
 
 
-def test_a_module_wins_and_then_the_longest_pattern():
+@pytest.fixture
+def load(tmp_path):
+    def write_and_load(text):
+        (tmp_path / "c.conf").write_text(text)
+        return Components(tmp_path / "c.conf")
+
+    return write_and_load
+
+
+def test_a_module_wins_and_then_the_longest_pattern(load):
     text = "[driver]\nlinux: a* abc*\r\n[bridge] # why\nlinux: ab* abc\n[backend]\nmodule: m"
-    mapping = Components(text, "c")
+    mapping = load(text)
     symbols = [*map(Symbol, ["ax", "abx", "abcx", "abc", "xa"]), Symbol("abc", "m")]
     found = [mapping.of(symbol, in_xen=False) for symbol in symbols]
     assert found == ["driver", "bridge", "driver", "bridge", "other", "backend"]
@@ -54,10 +63,11 @@ def test_a_module_wins_and_then_the_longest_pattern():
         ("[driver]\n# note\nkernel: a", "line 3: expected"),
         ("[driver]\nlinux:", "line 2: expected"),
         ("[driver]\nmodule: xen-netback", "line 2: xen-netback can match nothing"),
+        ("[driver]\nlinux: a; b", "line 2: a; can match nothing"),
         ("[driver]\nlinux: __alloc_skb", "line 2: __alloc_skb can match nothing"),
         ("[driver]\nxen: a\n[other]\nxen: a", "line 4: a is already under .driver."),
     ],
 )
-def test_a_bad_line_is_named(text, message):
-    with pytest.raises(XenoprofError, match=f"^c.conf, {message}"):
-        Components(text, "c.conf")
+def test_a_bad_line_is_named(load, text, message):
+    with pytest.raises(XenoprofError, match=f"/c.conf: {message}"):
+        load(text)

@@ -80,13 +80,12 @@ def test_only_the_kernel_moves(load, offset):
     "data",
     [
         KALLSYMS.encode("utf-8-sig"),
-        KALLSYMS.replace("\n", "\r\n").encode("utf-16"),
-        f"\ufeff{KALLSYMS}".encode("utf-16-be"),
+        KALLSYMS.replace("\n", "\r\n").encode(),
         KALLSYMS.replace("ffffffffc", "FFFFFFFFC").encode(),
         KALLSYMS.replace(" ", "  ").replace("\t", " ").replace("\n", " \n ").encode(),
         f"web:~# cat /proc/kallsyms\n        U absent\n{KALLSYMS.rstrip()}".encode(),
     ],
-    ids=["BOM", "Windows", "big-endian", "upper case", "spaces", "console"],
+    ids=["BOM", "Windows", "upper case", "spaces", "console"],
 )
 def test_spellings_of_one_listing(load, data):
     file = load(data)
@@ -130,7 +129,8 @@ UNUSABLE = {
     "is empty": b"",
     "is a bzImage": b"MZ".ljust(0x202, b"\0") + b"HdrS",
     "is compressed": gzip.compress(KALLSYMS.encode()),
-    "neither text nor": bytes(5000),
+    "neither text .* nor": bytes(5000),
+    "neither text in UTF-8": KALLSYMS.encode("utf-16"),
     "no lines of address": b"CONFIG_XEN=y\n",
     "every address .* is zero": b"0000000000000000 T _stext\n0000000000000000 t spin\n",
     "placeholder": b"ffffffffffffffff B The real System.map is in the -dbg package\n",

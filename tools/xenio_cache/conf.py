@@ -1,11 +1,12 @@
-"""Files of `[section]` and `key = value` lines, whose errors name the line."""
+"""The values of a machine file, each of which can be blamed by its line."""
 
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from .errors import MeterError
+from xenio import XenioError, ini
+from xenio_meter.errors import MeterError
 
 TOP = ""  # the section of the keys that come before any heading
 UNITS = {"KiB": 1 << 10, "MiB": 1 << 20}
@@ -20,44 +21,34 @@ def _title(section: str) -> str:
     return f"[{section}]" if section else "the top of the file"
 
 
-class Conf:
+class Conf(ini.Parser):
+    FAILURE = MeterError
+
     def __init__(self, path: Path):
-        self._path = path
+        super().__init__(path)
         self._headings = {TOP: 1}
         self._values: dict[tuple[str, str], _Value] = {}
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-        except OSError as error:
-            raise MeterError(f"cannot read {path}: {error.strerror}") from None
-        except UnicodeDecodeError as error:
-            number = error.object.count(b"\n", 0, error.start) + 1
-            raise self._error(number, "this is not UTF-8 text; save the file as UTF-8") from None
-        section = TOP
-        for number, whole in enumerate(text.split("\n"), 1):
-            if line := whole.partition("#")[0].strip():
-                section = self._take(number, line, section)
+        self._section = TOP
+        self.read()
 
-    def _take(self, number: int, line: str, section: str) -> str:
-        """Returns the section that the next line is in."""
-        if heading := re.fullmatch(r"\[\s*(\S+?)\s*\]", line):
-            section = heading[1].lower()
-            if (first := self._headings.setdefault(section, number)) != number:
-                raise self._error(number, f"[{section}] already began on line {first}")
-        elif pair := re.fullmatch(r"([^\s=]+)\s*=\s*(.*)", line):
-            key = pair[1].lower()
-            first = self._values.setdefault((section, key), _Value(number, pair[2])).line
-            if first != number:
-                raise self._error(number, f"{key} is already set on line {first}")
-        else:
-            raise self._error(number, f"expected `key = value` or `[section]`, not {line!r}")
-        return section
+    def header(self, title: str, line: int) -> None:
+        self._section = title.lower()
+        if self._section in self._headings:
+            first = self._headings[self._section]
+            raise XenioError(f"{_title(self._section)} already began on line {first}")
+        self._headings[self._section] = line
+
+    def pair(self, key: str, value: str, line: int) -> None:
+        first = self._values.setdefault((self._section, key), _Value(line, value)).line
+        if first != line:
+            raise XenioError(f"{key} is already set on line {first}")
 
     def _error(self, line: int, cause: str) -> MeterError:
-        return MeterError(f"{self._path}:{line}: {cause}")
+        return MeterError(self.at(line, cause))
 
     def _value(self, section: str, key: str) -> _Value:
         if section not in self._headings:
-            raise MeterError(f"{self._path}: there is no [{section}] section")
+            raise MeterError(f"{self.path}: there is no [{section}] section")
         if (section, key) not in self._values:
             raise self._error(self._headings[section], f"{_title(section)} lacks `{key} = ...`")
         return self._values[section, key]

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from xenio_meter import MeterError
+from xenio_meter.counts import LINE_BYTES
+
 from .conf import TOP, Conf
-from .counts import LINE_BYTES
-from .errors import MeterError
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "machines"

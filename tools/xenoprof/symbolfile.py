@@ -1,6 +1,5 @@
 """A guest's symbols, from a file that the user gives: kallsyms, System.map or ELF."""
 
-import codecs
 import io
 import os
 import re
@@ -56,13 +55,12 @@ def _load(file: BinaryIO, source: str) -> SymbolFile:
         raise XenoprofError(f"{source} is a bzImage, which has no symbol table; {WANTED}")
     if start.startswith(COMPRESSED):
         raise XenoprofError(f"{source} is compressed; unpack it first")
-    wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if b"\0" in start and not wide:
-        raise XenoprofError(f"{source} is neither text nor an ELF file; {WANTED}")
+    if b"\0" in start:
+        raise XenoprofError(f"{source} is neither text in UTF-8 nor an ELF file; {WANTED}")
     data = start + file.read(MAX_TEXT_BYTES)
     if len(data) > MAX_TEXT_BYTES:
         raise XenoprofError(f"{source} is too large to be a list of symbols; {WANTED}")
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="backslashreplace")
+    text = data.decode("utf-8-sig", errors="backslashreplace")
     return SymbolFile(_normalise(text, source), source)
 
 

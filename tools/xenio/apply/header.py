@@ -22,9 +22,7 @@ ITEM = re.compile(rf"{QUOTED} | {BARE}", re.VERBOSE)
 ITEMS = re.compile(
     rf"(?: \s*+ (?: {ITEM.pattern} )? \s*+ , )*+ \s*+ (?: {ITEM.pattern} )?", re.VERBOSE
 )
-HEADER = re.compile(
-    rf"\[ \s*+ (\w+) \s++ (?!\]) ({ITEMS.pattern}) \s*+ \] \s*+ (?: [#;].* )?", re.VERBOSE
-)
+TITLE = rf"\s*+ (?ai: {DOMAIN} | {BRIDGE} ) \s++ (?!\]) {ITEMS.pattern} \s*+"
 
 
 class Selector(NamedTuple):
@@ -81,14 +79,10 @@ def selectors(kind: str, names: str) -> list[Selector]:
     return found or [Selector(UNUSABLE, names, "it lists no name")]
 
 
-def parse(line: str) -> tuple[str, str]:
-    """The kind and the names. A lone name keeps its quotes only if it needs them."""
-    found = HEADER.fullmatch(line)
-    if not found or (kind := found[1].lower()) not in (DOMAIN, BRIDGE):
-        raise XenioError(f"expected [domain NAME] or [bridge NAME], not {line!r}")
-    names = found[2].strip()
-    if "\N{REPLACEMENT CHARACTER}" in names:
-        raise XenioError("this name is not in UTF-8; save the file as that")
+def parse(title: str) -> tuple[str, str]:
+    """The kind and the names of a TITLE. A lone name keeps its quotes only if it needs them."""
+    kind, names = title.split(maxsplit=1)
+    kind = kind.lower()
     if kind == DOMAIN and names.isdigit() and (only := _domain(names)):
         if only.form == UNUSABLE:
             raise XenioError(only.meaning)

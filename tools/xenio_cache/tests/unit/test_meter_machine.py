@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from xenio_meter import MeterError, machine
-from xenio_meter.machine import Cache, Machine
+from xenio_cache import machine
+from xenio_cache.machine import Cache, Machine
+from xenio_meter import MeterError
 
 GOOD = """\
 version = 1
@@ -59,6 +60,7 @@ def test_the_shipped_machines():
     [
         ("\n", "\r\n"),
         ("\n", "  # why\n\n\t"),
+        ("\n", "; why\n"),
         (" = ", "="),
         (" KiB", "KiB"),
         ("[l1]", "[ L1 ]"),
@@ -78,23 +80,35 @@ def test_an_l2_is_optional(load):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version = 1", "version = 2\nnew = 1", ":1: version = 2: this meter reads version 1"),
-        ("version = 1", "", ":1: the top of the file lacks `version = ...`"),
-        ("issue = 2", "issue: 2", ":4: expected `key = value` or `[section]`, not 'issue: 2'"),
-        ("issue = 2", "isue = 2", ":4: unknown key isue; [cpu] has cores, issue, prefetch"),
-        ("issue = 2", "issue = 1.5", ":4: issue = 1.5: expected a whole number from 1 to 16"),
-        ("issue = 2", "issue =", ":4: issue = : expected a whole number"),
-        ("issue = 2", "cores = 8", ":4: cores is already set on line 3"),
-        ("cores = 4", "cores = 0", ":3: cores = 0: expected a whole number from 1 to 256"),
-        ("[llc]", "[l3]", ":10: unknown section [l3]; there are [cpu], [l1], [l2], [llc]"),
-        ("[llc]", "[l1]", ":10: [l1] already began on line 6"),
-        ("ways = 8\n", "", ":10: [llc] lacks `ways = ...`"),
-        ("2 MiB", "2 MB", ":11: size = 2 MB: expected a whole number of KiB or MiB"),
-        ("2 MiB", "3 MiB", ":11: size = 3 MiB: 8 ways of 64-byte lines make 6144 sets"),
-        ("48 KiB", "49 KiB", ":7: size = 49 KiB: 12 ways of 64-byte lines make 65.33"),
-        ("2 MiB", "0 MiB", ":11: size = 0 MiB: 8 ways of 64-byte lines make 0 sets"),
-        ("cores = 2", "cores = 3", ":14: cores = 3: the machine's 4 cores do not divide by that"),
-        ("remote = 200", "remote = 9", ":17: remote = 9: that is quicker than the level before"),
+        (
+            "version = 1",
+            "version = 2\nnew = 1",
+            ": line 1: version = 2: this meter reads version 1",
+        ),
+        ("version = 1", "", ": line 1: the top of the file lacks `version = ...`"),
+        ("issue = 2", "issue: 2", ": line 4: expected KEY = VALUE, not 'issue: 2'"),
+        ("issue = 2", "isue = 2", ": line 4: unknown key isue; [cpu] has cores, issue, prefetch"),
+        ("issue = 2", "issue = 1.5", ": line 4: issue = 1.5: expected a whole number from 1 to 16"),
+        ("issue = 2", "issue =", ": line 4: issue = : expected a whole number"),
+        ("issue = 2", "cores = 8", ": line 4: cores is already set on line 3"),
+        ("cores = 4", "cores = 0", ": line 3: cores = 0: expected a whole number from 1 to 256"),
+        ("[llc]", "[l3]", ": line 10: unknown section [l3]; there are [cpu], [l1], [l2], [llc]"),
+        ("[llc]", "[l1]", ": line 10: [l1] already began on line 6"),
+        ("ways = 8\n", "", ": line 10: [llc] lacks `ways = ...`"),
+        ("2 MiB", "2 MB", ": line 11: size = 2 MB: expected a whole number of KiB or MiB"),
+        ("2 MiB", "3 MiB", ": line 11: size = 3 MiB: 8 ways of 64-byte lines make 6144 sets"),
+        ("48 KiB", "49 KiB", ": line 7: size = 49 KiB: 12 ways of 64-byte lines make 65.33"),
+        ("2 MiB", "0 MiB", ": line 11: size = 0 MiB: 8 ways of 64-byte lines make 0 sets"),
+        (
+            "cores = 2",
+            "cores = 3",
+            ": line 14: cores = 3: the machine's 4 cores do not divide by that",
+        ),
+        (
+            "remote = 200",
+            "remote = 9",
+            ": line 17: remote = 9: that is quicker than the level before",
+        ),
         (GOOD[GOOD.index("[memory]") :], "", ": there is no [memory] section"),
     ],
 )
@@ -104,8 +118,8 @@ def test_a_wrong_file_names_its_line_and_the_cause(load, old, new, message):
 
 
 def test_what_is_no_machine_file(load, tmp_path):
-    with pytest.raises(MeterError, match="mine.conf:18: this is not UTF-8"):
-        load(GOOD + "# 1 \N{MICRO SIGN}s", "latin-1")
+    with pytest.raises(MeterError, match="mine.conf: line 18: this is not in UTF-8"):
+        load(GOOD + "wait = 1 \N{MICRO SIGN}s", "latin-1")
     with pytest.raises(MeterError, match="xeon is not a file, nor one of table-4.1, table-7.4, "):
         machine.load("xeon")
     with pytest.raises(MeterError, match="cannot read .*Is a directory"):
