@@ -1,4 +1,4 @@
-"""The profile file: what it holds, and its writer. docs/profiles.md gives the layout."""
+"""The profile file: what it holds, and its writer. docs/profiling.md gives the layout."""
 
 import json
 import struct

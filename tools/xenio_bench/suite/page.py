@@ -17,7 +17,7 @@ from .targets import MAIN_FIGURES
 INTRODUCTION = f"""<title>xenio: benchmark</title>
 <h1>xenio against stock Xen</h1>
 <p>Each host ran nested in QEMU. Nothing here was measured on hardware.
-<code>docs/bench.md</code> gives the method.</p>
+<code>docs/benchmark.md</code> gives the method.</p>
 <pre>{escape(LEGEND)}</pre>"""
 
 

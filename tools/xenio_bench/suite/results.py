@@ -1,4 +1,4 @@
-"""A benchmark's file: what was compared, and each run's figures. docs/bench.md gives the format."""
+"""A benchmark's file: what was compared, and each run's figures. See docs/benchmark.md."""
 
 import json
 import math
