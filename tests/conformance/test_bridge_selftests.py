@@ -1,6 +1,6 @@
 """Linux's bridge selftests give the same results on our module, in `auto`, as on Debian's.
 
-The scripts come from the source of the kernel under test. docs/conformance.md says which are
+The scripts come from the source of the kernel under test. docs/testing.md says which are
 left out.
 """
 

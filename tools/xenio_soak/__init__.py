@@ -1,4 +1,4 @@
-"""`make soak`. docs/soak.md says what it does and checks.
+"""`make soak`. docs/testing.md says what it does and checks.
 
 plan.py      the timetable of actions, from a seed
 actions/     what each action does

@@ -9,9 +9,11 @@ from xenio_lab import Host
 from . import SoakError
 
 PAGE_KIB = 4
-# docs/soak.md gives the reasons for these.
+# Some of Xen's tables grow and never shrink: each CPU's heap of timers may gain 2 KiB. Its small
+# objects are counted in bytes, since their leaks would pass for fragmentation.
 HEAP_SLACK_PAGES = 16
 XMALLOC_SLACK_BYTES = 8500
+# dom0 has some objects waiting to be freed, and keeps pools of skb heads and of debug objects.
 SLAB_SLACK_OBJECTS = 50
 SLAB_SLACK_BY_CACHE = {"skbuff_head_cache": 300, "debug_objects_cache": 1200}
 SETTLING_SECONDS = 60
