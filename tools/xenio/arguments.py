@@ -1,4 +1,7 @@
-"""Kinds of command-line argument. Each turns text into a value, or says what it expected."""
+"""Kinds of command-line argument. Each turns text into a value, or says what it expected.
+
+An option's help gives the range of a number as %(type)s.
+"""
 
 import math
 import re
@@ -6,26 +9,34 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable, Sequence
 
 
-def whole(least: int, most: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if re.fullmatch("[0-9]{1,18}", text) and least <= int(text) <= most:
+class Whole:
+    def __init__(self, least: int, most: int) -> None:
+        self.least, self.most = least, most
+
+    def __str__(self) -> str:
+        return f"from {self.least} to {self.most}"
+
+    def __call__(self, text: str) -> int:
+        if re.fullmatch("[0-9]{1,18}", text) and self.least <= int(text) <= self.most:
             return int(text)
-        raise ArgumentTypeError(f"expected a whole number from {least} to {most}, not {text!r}")
-
-    return parse
+        raise ArgumentTypeError(f"expected a whole number {self}, not {text!r}")
 
 
-def seconds(least: float, most: float) -> Callable[[str], float]:
-    def parse(text: str) -> float:
+class Seconds:
+    def __init__(self, least: float, most: float) -> None:
+        self.least, self.most = least, most
+
+    def __str__(self) -> str:
+        return f"from {self.least:g} to {self.most:g} seconds"
+
+    def __call__(self, text: str) -> float:
         try:
             value = float(text)
         except ValueError:
             value = math.nan
-        if least <= value <= most:
+        if self.least <= value <= self.most:
             return value
-        raise ArgumentTypeError(f"expected from {least:g} to {most:g} seconds, not {text!r}")
-
-    return parse
+        raise ArgumentTypeError(f"expected {self}, not {text!r}")
 
 
 def some_of(choices: Sequence[str]) -> Callable[[str], list[str]]:

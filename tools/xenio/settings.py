@@ -12,6 +12,25 @@ from .sysfs import BRIDGE_MODES, BYPASS, NETBACK_PARAMETERS, NETBACK_VALUES, Bri
 
 KEYS = SETTINGS | dict.fromkeys(NETBACK_PARAMETERS, NETBACK_VALUES) | {"bridge": BRIDGE_MODES}
 FEATURES = [key for key, values in KEYS.items() if values and "off" in values]
+# Each key's default, which Xen or the module holds, and its meaning.
+ABOUT = {
+    "cosched": ("on", "keep vCPUs that exchange I/O in one last-level cache, or LLC"),
+    "steal": ("on", "lend idle vCPUs' credit to their domain's I/O vCPUs; in dom0 alone, unless "
+              "a domain has its own `on`"),
+    "boost": ("on", "under credit, keep an I/O vCPU ahead of CPU-bound ones just after it wakes"),
+    "cosched-rule": ("share", "how an I/O vCPU is recognised"),
+    "cosched-events": ("150", "the events in 30 ms that the `events` rule needs"),
+    "cosched-followers": ("4", "the guest vCPUs that may follow one backend vCPU"),
+    "cosched-wait-us": ("5000", "the longest that a vCPU queues for its LLC while a CPU that it "
+                        "may use is idle, in microseconds"),
+    "skip-flush": ("on", "skip the TLB flush after a PV dom0 unmaps grants that it never touched"),
+    "fast-rdtsc": ("on", "complete a PV domain's trapped RDTSC without the instruction emulator"),
+    "netback": ("on", "on every vif, copy small packets, deliver without waking a thread, and "
+                "poll one-way streams from a timer"),
+    "steer": ("on", "serve a busy guest from its own LLC"),
+    "bridge": ("auto", "the bridge's fast path. `auto` takes it only where that skips no filter. "
+               "In `bypass`, forwarded frames skip the firewall, even its rules against spoofing"),
+}  # fmt: skip
 MAX_DIGITS = 9  # far beyond every range, and still within Xen's integers
 
 

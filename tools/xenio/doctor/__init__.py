@@ -7,7 +7,7 @@ from .. import XenioError
 from ..advice import paragraph
 from ..host import Host
 from . import features, firewall, offloads, pinning, settings_file, software
-from .finding import NOTE, PROBLEM, Facts, Finding
+from .finding import FINDINGS, NOTE, PROBLEM, Facts, Finding
 
 FORMAT = 1
 CHECKS = {
@@ -23,12 +23,7 @@ CHECKS = {
     "pinning": pinning.splits,
     "offloads": offloads.check,
 }
-IDS = (
-    "stock-xen old-xen stock-modules firewall-drops br-netfilter bridge-filter switched-off "
-    "domain-off policy-off map-full single-llc pvh-dom0 bypass promiscuous split-pair "
-    "offloads-off firewall-skipped bad-settings settings-unapplied settings-name built-off "
-    "unchecked"
-).split()
+IDS = list(FINDINGS)
 
 
 def _examine(facts: Facts) -> Iterator[Finding]:

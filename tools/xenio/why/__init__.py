@@ -11,23 +11,62 @@ from ..host import Host
 from ..reading import Reading
 from ..text import amount, bits
 from . import cpu, losses, paths, shaping
-from .watch import Cause, Glimpse, Guest, Watch
+from .watch import NOTABLE_LOSS, NOTABLE_TIME, REACHED, Cause, Glimpse, Guest, Watch
 
 FORMAT = 1
 GLIMPSES = 40
 # What holds traffic back comes first, and then what follows from that. Last come costs, each of
 # which may explain the next. Within a group, whatever takes the larger share is first.
+# Beside each check is when it names its cause.
 RANKS = (
-    (losses.down,),
-    (cpu.cap, shaping.rate, shaping.qdisc, losses.mtu, losses.filter, losses.eoi_delay),
-    (cpu.queueing,),
-    (losses.ring_full, losses.nic_drops),
-    (paths.offloads,),
-    (paths.slow_path,),
-    (cpu.apart,),
-    (cpu.dom0_busy,),
+    {losses.down: "no vif of the guest is up, connected and forwarding"},
+    {
+        cpu.cap: f"its cap, or its backend's, held a vCPU back for {NOTABLE_TIME:.0%} of the time. "
+        f"Under another Xen: the domain used {REACHED:.0%} of its cap",
+        shaping.rate: f"it used up its vif's `rate=` in {NOTABLE_TIME:.0%} of the intervals. With "
+        f"Debian's netback: it sent {REACHED:.0%} of one queue's rate",
+        shaping.qdisc: f"a qdisc or policer on the vif or the uplink passed {REACHED:.0%} of its "
+        f"rate, dropped {NOTABLE_LOSS:.0%}, or delayed packets by {shaping.NOTABLE_DELAY * 1e3:g} "
+        f"ms. One that does not shape needs {shaping.NOTABLE_QUEUE * 1e3:g} ms",
+        losses.mtu: "frames were dropped for their size; or some have been, and the MTUs on the "
+        "way still differ. With Debian's netback: the MTUs differ",
+        losses.filter: f"a firewall or `vif-locked` dropped {losses.NOTABLE_FILTERING:.0%} of what "
+        "it sent. This needs xenio's netback",
+        losses.eoi_delay: f"dom0 put the vif's events off for {NOTABLE_TIME:.0%} of the time, "
+        "since its driver sends them with no work",
+    },
+    {
+        cpu.queueing: "one of its vCPUs, or its backend, waited for a CPU for "
+        f"{cpu.NOTABLE_QUEUEING:.0%} of the time, while other guests had that CPU or all that it "
+        f"may use were busy. Under another Xen this comes from {GLIMPSES} looks at the guest's "
+        "vCPUs, so `top` misses it, and dom0's is not seen"
+    },
+    {
+        losses.ring_full: f"it is paused, takes no packets, or lost {NOTABLE_LOSS:.0%} of them for "
+        "want of buffers",
+        losses.nic_drops: f"the uplink's NIC had no room for {losses.NOTABLE_NIC_LOSS:.1%} of its "
+        "packets",
+    },
+    {
+        paths.offloads: "checksums, scatter-gather, TSO, GSO or GRO are off on the vif or the NIC, "
+        "or the guest's driver refuses one. With xenio's netback, also if its TCP uses no TSO or "
+        "checksum offload"
+    },
+    {
+        paths.slow_path: "netback's or the bridge's fast path is off, most of its frames miss one, "
+        "or they use an emulated NIC. Under another Xen, only the last"
+    },
+    {
+        cpu.apart: "it and its backend were mostly in different LLCs, and xenio's scheduler "
+        "refuses to join them for a reason that lasts, which `dwell` does not"
+    },
+    {
+        cpu.dom0_busy: f"the dom0 vCPU that serves it wanted a CPU for {cpu.SATURATED:.0%} of the "
+        "time, mostly for programs or for other traffic"
+    },
 )
-IDS = [check.__name__.replace("_", "-") for rank in RANKS for check in rank]
+CAUSES = {check.__name__.replace("_", "-"): when for rank in RANKS for check, when in rank.items()}
+IDS = list(CAUSES)
 
 
 def _ranked(guest: Guest) -> Iterator[Cause]:

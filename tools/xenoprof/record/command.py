@@ -19,19 +19,29 @@ DEFAULT_RATE, MIN_RATE, MAX_RATE = 1000, 10, 10000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.description = "Profile while COMMAND runs, for --duration, or until Ctrl-C."
+    parser.description = (
+        "Profile until COMMAND ends, `--duration` is up, or Ctrl-C, SIGTERM or SIGHUP comes. "
+        "Only one recording runs at a time."
+    )
     add = parser.add_argument
-    add("-o", "--output", default=DEFAULT_FILE, metavar="FILE", help="default: %(default)s")
-    add("--duration", type=float, metavar="SECONDS", help="stop then, and end COMMAND")
+    add("-o", "--output", default=DEFAULT_FILE, metavar="FILE",
+        help="where to write; an earlier file becomes `FILE.old`. Only root may read it, as it "
+        "has kernels' addresses (default: `%(default)s`)")  # fmt: skip
+    add("--duration", type=float, metavar="SECONDS", help="stop after this long")
     add("--rate", type=int, default=DEFAULT_RATE, metavar="HZ",
-        help="samples a second on each CPU (default: %(default)s)")  # fmt: skip
-    add("--domain", action="append", default=[], metavar="NAME",
-        help="only this guest, beside Xen and dom0; may be repeated")  # fmt: skip
+        help=f"samples a second on each CPU, from {MIN_RATE} to {MAX_RATE} (default: %(default)s)",
+    )  # fmt: skip
+    add("--domain", action="append", default=[], metavar="NAME-OR-ID",
+        help="only this guest, beside Xen and dom0; may be repeated. A profile holds at most "
+        f"{MAX_GUESTS} guests (default: all)")  # fmt: skip
     add("--symbols", action="append", default=[], metavar="NAME=FILE",
-        help="a guest's kallsyms, System.map or vmlinux; may be repeated")  # fmt: skip
+        help="a guest's `/proc/kallsyms`, `System.map` or `vmlinux`, which is checked against its "
+        "memory; may be repeated (default: the symbols that its kernel keeps)")  # fmt: skip
     add("--source", choices=(TIMER, PMU, "auto"), default=TIMER,
-        help="default: %(default)s; pmu is untested, and auto takes it if it counts")  # fmt: skip
-    add("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+        help="`timer` works on any CPU. `pmu`, the performance counters, is untested. `auto` "
+        "takes those if Xen knows them and they advance (default: `%(default)s`)")  # fmt: skip
+    add("command", nargs=argparse.REMAINDER, metavar="-- COMMAND",
+        help="run this meanwhile; it is ended if it outlasts the recording")  # fmt: skip
 
 
 def _check(options: argparse.Namespace) -> None:
