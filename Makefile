@@ -1,7 +1,7 @@
 # Entry points. The work is done by tools/xenio_build; docs/building.md describes it.
 # Options given to make reach the tools through the environment. Config.mk has the defaults.
 
-.PHONY: all deb check test test-full demo bench dca soak refresh clean help
+.PHONY: all deb check test test-full demo bench dca soak docs refresh clean help
 .NOTPARALLEL:
 
 all: ## Build the hypervisor and dom0's modules into build/dist
@@ -17,10 +17,13 @@ bench: ## Run the benchmark; the report goes to build/bench
 	@scripts/tool xenio_bench run
 
 dca: ## Compare DCA policies in the cache model; the report goes to build/dca
-	@scripts/tool xenio_bench dca
+	@scripts/tool xenio_cache.studies
 
 soak: ## Churn a debug host under verified traffic; the report goes to build/soak
 	@scripts/tool xenio_soak
+
+docs: ## Generate docs/reference from the commands' own help
+	@scripts/tool xenio_docs
 
 check: ## Lint, types and unit tests; no VM
 	@scripts/tool xenio_build check

@@ -267,7 +267,7 @@ def test_ignoring_needs_a_real_finding(host):
 
 
 def test_every_finding_is_documented():
-    page = (Path(__file__).parents[2] / "docs/operating.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/xenio.md").read_text()
     assert [name for name in doctor.IDS if f"| `{name}` |" not in page] == []
 
 

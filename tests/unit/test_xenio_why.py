@@ -306,7 +306,7 @@ def test_names_are_harmless_and_a_missing_guest_is_one_line(host):
 
 
 def test_every_cause_is_documented():
-    page = (Path(__file__).parents[2] / "docs/why.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/xenio.md").read_text()
     assert set(why.IDS) == {*PLANTS, "down"}
     assert [name for name in why.IDS if f"| `{name}` |" not in page] == []
 

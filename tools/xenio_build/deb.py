@@ -3,7 +3,10 @@
 import gzip
 import re
 import shutil
+from email.utils import parsedate_to_datetime
 from pathlib import Path
+
+from xenio_docs import man
 
 from . import apt, bpf, modules, toolchain, xen
 from .config import BUILD, ROOT, option
@@ -12,6 +15,7 @@ from .steps import BuildError, Step, digest, fresh_directory, query, say
 
 HOME = BUILD / "deb"
 WORK = BUILD / "deb-work"
+MAN = "payload/man"
 PACKAGES = ("xenio-hypervisor", "xenio-dkms", "xenio-tools")
 FILES = ("README.md", "CHANGELOG.md", "tools/pyproject.toml")
 DIRECTORIES = (
@@ -58,6 +62,12 @@ def _committed() -> str:
     return query([*command, "--date=format-local:%Y%m%d%H%M"]).strip() or "0"
 
 
+def man_sources(changelog: str) -> Tree:
+    """In Markdown. They bear the date of the release, so that a rebuild gives the same pages."""
+    date = parsedate_to_datetime(re.findall(r"^ -- .*>  (.*)", changelog, re.MULTILINE)[0]).date()
+    return {f"{MAN}/{name}.md": text.encode() for name, text in man.pages(str(date)).items()}
+
+
 def _source_tree(hypervisor: xen.Hypervisor) -> Tree:
     tree = {name: (ROOT / name).read_bytes() for name in FILES}
     for name in DIRECTORIES:
@@ -65,13 +75,15 @@ def _source_tree(hypervisor: xen.Hypervisor) -> Tree:
     for module in modules.MODULES:
         tree |= {f"payload/additions/{name}": data for name, data in module.ours().items()}
 
-    before, release, after = re.split(r"[()]", tree["debian/changelog"].decode(), maxsplit=2)
+    changelog = tree["debian/changelog"].decode()
+    tree |= man_sources(changelog)
+    before, release, after = re.split(r"[()]", changelog, maxsplit=2)
     version = package_version(release, _committed(), xen.version())
     return tree | {
         "debian/changelog": f"{before}({version}){after}".encode(),
         "payload/version": f"{release}\n".encode(),
         "payload/xen-version": f"{xen.version()}\n".encode(),
-        "payload/vif-lock.bpf.o": bpf.vif_lock().read_bytes(),
+        **{f"payload/{program.name}": program.read_bytes() for program in bpf.build()},
         "payload/xen-xenio.gz": hypervisor.image.with_suffix(".gz").read_bytes(),
         "payload/xen-syms-xenio.gz": gzip.compress(hypervisor.symbols.read_bytes(), 1, mtime=0),
     }
@@ -89,6 +101,9 @@ def build() -> list[Path]:
     if step.needed or len(_files()) != len(PACKAGES):
         with step:
             write_tree(tree, fresh_directory(WORK) / "xenio")
+            for page in sorted((WORK / "xenio" / MAN).iterdir()):
+                command = toolchain.command("go-md2man", "-in", page, "-out", page.with_suffix(""))
+                step.run(command, WORK)
             command = toolchain.command("dpkg-buildpackage", "--build=binary", "--no-sign")
             step.run(command, WORK / "xenio")
             fresh_directory(HOME)

@@ -8,7 +8,7 @@ from .steps import Step, digest, fresh_directory
 
 TREE = BUILD / "toolchain/tree"
 FOR_XEN_AND_LINUX = "bc bison build-essential flex kmod libelf-dev lsb-release python3 sparse"
-FOR_PACKAGES = "debhelper dh-python pybuild-plugin-pyproject python3-hatchling"
+FOR_PACKAGES = "debhelper dh-python go-md2man pybuild-plugin-pyproject python3-hatchling"
 FOR_QEMU = "libglib2.0-dev meson pkgconf python3-venv qemu-system-data seabios zlib1g-dev"
 FOR_BPF = "clang libbpf-dev"
 PACKAGES = f"{FOR_XEN_AND_LINUX} {FOR_BPF} {FOR_PACKAGES} {FOR_QEMU}".split()
