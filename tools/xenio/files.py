@@ -12,12 +12,13 @@ def replace(path: str, data: bytes, mode: int | None = None) -> None:
     """
     draft = os.path.join(os.path.dirname(path), f".xenio-{os.urandom(6).hex()}.partial")
     try:
-        with open(draft, "xb", opener=lambda *how: os.open(*how, mode or 0o666)) as file:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode or 0o666)
+        with open(descriptor, "wb") as file:
             with suppress(FileNotFoundError):
-                os.fchmod(file.fileno(), mode or stat.S_IMODE(os.stat(path).st_mode))
+                os.fchmod(descriptor, mode or stat.S_IMODE(os.stat(path).st_mode))
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
+            os.fsync(descriptor)
         os.replace(draft, path)
     finally:
         with suppress(FileNotFoundError):
