@@ -32,7 +32,6 @@ enum xenio_counter {
 	XENIO_RX_BATCHES,
 	XENIO_RX_DEFERRED,
 	XENIO_RX_SPREAD,
-	XENIO_RX_TRACED,
 	XENIO_UNMAPPED_DIRECT,
 	XENIO_STEERED,
 	XENIO_REBINDS,
@@ -177,7 +176,6 @@ struct xenio_bindings {
  * @bindings: see its type
  * @counters: each has one writer at a time
  * @rx: see its type
- * @copied_ns: during a trace, when the last copy to the guest ended
  */
 struct xenio_queue {
 	struct napi_struct	napi;
@@ -189,7 +187,6 @@ struct xenio_queue {
 	struct xenio_bindings	bindings;
 	unsigned long		counters[XENIO_COUNTERS];
 	struct xenio_rx		rx;
-	u64			copied_ns;
 };
 
 /* xenio_stats.c */
@@ -201,7 +198,6 @@ void xenio_ethtool_stats(const struct xenvif *vif, u64 *values);
 
 /* xenio_params.c */
 void xenio_init(void);
-void xenio_trace_init(void);
 void xenio_exit(void);
 
 /* xenio_tx.c */
@@ -233,15 +229,6 @@ void xenio_rx_reclaim(struct xenvif_queue *queue);
 void xenio_rx_lend(struct xenvif_queue *queue);
 bool xenio_napi_kick(struct xenvif_queue *queue);
 void xenio_unmap(struct xenvif_queue *queue);
-
-/* xenio_sample.c. Call the others only if xenio_sampling(), a NOP when false. */
-DECLARE_STATIC_KEY_FALSE(xenio_sample_key);
-#define xenio_sampling()	static_branch_unlikely(&xenio_sample_key)
-void xenio_sample_fetching(void);
-void xenio_sample_taken(const struct sk_buff *skb, unsigned int n);
-void xenio_sample_copied(struct xenvif_queue *queue);
-void xenio_sample_notified(struct xenvif_queue *queue,
-			   const struct sk_buff *skb, unsigned int n);
 
 /* Upstream's, and static there. */
 struct sk_buff *xenvif_rx_dequeue(struct xenvif_queue *queue);

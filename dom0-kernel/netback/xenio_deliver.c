@@ -15,6 +15,7 @@
  */
 
 #include "xenio_private.h"
+#include "xenio_trace.h"
 
 #include <xen/events.h>
 #include <asm/xen/hypercall.h>
@@ -276,6 +277,15 @@ static void xenio_respond(const struct xenio_plan *plan)
 		notify_remote_via_irq(queue->rx_irq);
 }
 
+static void xenio_trace_batch(const struct xenvif_queue *queue, unsigned int n)
+{
+	const struct sk_buff *skb = __skb_peek(&queue->rx_queue);
+
+	/* The last one's link is not read: a sender may be writing it. */
+	for (; n; skb = --n ? skb->next : NULL)
+		trace_xenvif_rx_take(queue, skb);
+}
+
 /* Returns the packets delivered. If none, the guest has been told nothing. */
 unsigned int xenio_deliver(struct xenvif_queue *queue, unsigned int budget)
 {
@@ -299,24 +309,20 @@ unsigned int xenio_deliver(struct xenvif_queue *queue, unsigned int budget)
 	if (!packets)
 		return 0;
 
-	if (xenio_sampling())
-		xenio_sample_taken(__skb_peek(&queue->rx_queue), packets);
+	if (trace_xenvif_rx_take_enabled())
+		xenio_trace_batch(queue, packets);
 
 	if (!xenio_make_copies(&plan))
 		return 0;
 
-	if (xenio_sampling())
-		xenio_sample_copied(queue);
-
+	trace_xenvif_rx_copy(queue);
 	xenio_respond(&plan);
-
-	if (xenio_sampling())
-		xenio_sample_notified(queue, __skb_peek(&queue->rx_queue),
-				      packets);
+	trace_xenvif_rx_notify(queue);
 
 	for (i = 0; i < packets; i++) {
 		struct sk_buff *skb = xenvif_rx_dequeue(queue);
 
+		trace_xenvif_rx_done(queue, skb);
 		queue->stats.tx_bytes += skb->len;
 		queue->stats.tx_packets++;
 		napi_consume_skb(skb, budget);

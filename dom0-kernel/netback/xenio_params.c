@@ -55,7 +55,6 @@ void __init xenio_init(void)
 
 void xenio_exit(void)
 {
-	xenio_trace_exit();
 	xenio_drops_exit();
 	xenio_map_detach();
 	xenio_copy_exit();

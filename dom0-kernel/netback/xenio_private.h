@@ -78,9 +78,6 @@ void xenio_free_relief(struct xenvif_queue *queue);
 bool xenio_may_move_copy(struct xenvif_queue *queue);
 bool xenio_may_copy_here(const struct xenvif_queue *queue);
 
-/* xenio_trace.c */
-void xenio_trace_exit(void);
-
 /* xenio_deliver.c */
 bool xenio_can_deliver(const struct xenvif *vif);
 unsigned int xenio_deliver(struct xenvif_queue *queue, unsigned int budget);

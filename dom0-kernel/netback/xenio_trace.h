@@ -1,62 +1,100 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * What `xenio trace` exchanges with the module, and the calls between the file
- * that it opens and the sampler. tools/xenio/samples.py is the other side.
+ * netback's tracepoints. As elsewhere, tx is out of the guest and rx is into it.
+ *
+ * A packet into a guest meets rx_take, its batch then rx_copy and rx_notify, and
+ * the packet rx_done. It meets rx_take again if its batch had to be given up.
  */
-#ifndef __XEN_NETBACK__XENIO_TRACE_H__
+#undef TRACE_SYSTEM
+#define TRACE_SYSTEM xen_netback
+
+#if !defined(__XEN_NETBACK__XENIO_TRACE_H__) || defined(TRACE_HEADER_MULTI_READ)
 #define __XEN_NETBACK__XENIO_TRACE_H__
 
-#include "xenio_private.h"
+#include <linux/tracepoint.h>
 
-#define XENIO_TRACE_VERSION	1
-#define XENIO_TRACE_EVERY_MAX	1000000
+struct sk_buff;
+struct xenvif_queue;
 
-/* An end of a packet's path is a guest's domid, or one of these. */
-#define XENIO_END_HOST	DOMID_SELF
-#define XENIO_END_NIC	DOMID_INVALID
+DECLARE_EVENT_CLASS(xenvif_batch,
+	TP_PROTO(const struct xenvif_queue *queue),
+	TP_ARGS(queue),
 
-/**
- * struct xenio_trace_request - written once, to start
- * @version: XENIO_TRACE_VERSION
- * @every: one packet in so many is sampled, on average
- * @domid: keep only this guest's packets, or any guest's if DOMID_INVALID
- */
-struct xenio_trace_request {
-	u32	version;
-	u32	every;
-	u32	domid;
-};
+	TP_STRUCT__entry(
+		__field(u16, domid)
+		__field(unsigned int, handle)
+		__field(unsigned int, queue)
+	),
 
-enum xenio_stamp {
-	XENIO_ARRIVED,	/* from the driver, or netback began to fetch its batch */
-	XENIO_RECEIVED,	/* by the network stack */
-	XENIO_QUEUED,	/* for the device that it leaves by */
-	XENIO_TAKEN,	/* from that queue, by netback or the NIC's driver */
-	XENIO_COPIED,	/* into the guest */
-	XENIO_NOTIFIED,	/* its response is pushed, and any event sent */
-	XENIO_STAMPS
-};
+	TP_fast_assign(
+		__entry->domid = queue->vif->domid;
+		__entry->handle = queue->vif->handle;
+		__entry->queue = queue->id;
+	),
 
-/**
- * struct xenio_trace_record - one packet
- * @ns: CLOCK_MONOTONIC at each step, or 0 for one that it did not take
- * @from: where it came from
- * @to: where it was going
- * @frames: how many it stands for on a wire
- */
-struct xenio_trace_record {
-	u64	ns[XENIO_STAMPS];
-	domid_t	from;
-	domid_t	to;
-	u32	frames;
-};
+	TP_printk("vif=%u.%u queue=%u", __entry->domid, __entry->handle,
+		  __entry->queue)
+);
 
-/* xenio_sample.c */
-int xenio_sample_start(const struct xenio_trace_request *request);
-void xenio_sample_stop(void);
+DECLARE_EVENT_CLASS(xenvif_packet,
+	TP_PROTO(const struct xenvif_queue *queue, const struct sk_buff *skb),
+	TP_ARGS(queue, skb),
 
-/* xenio_trace.c. The sampler calls these one at a time, and only while it runs. */
-void xenio_trace_emit(const struct xenio_trace_record *record);
-void xenio_trace_lose(void);
+	TP_STRUCT__entry(
+		__field(const void *, skbaddr)
+		__field(unsigned int, len)
+		__field(u16, domid)
+		__field(unsigned int, handle)
+		__field(unsigned int, queue)
+	),
+
+	TP_fast_assign(
+		__entry->skbaddr = skb;
+		__entry->len = skb->len;
+		__entry->domid = queue->vif->domid;
+		__entry->handle = queue->vif->handle;
+		__entry->queue = queue->id;
+	),
+
+	TP_printk("vif=%u.%u queue=%u skbaddr=%p len=%u", __entry->domid,
+		  __entry->handle, __entry->queue, __entry->skbaddr,
+		  __entry->len)
+);
+
+/* netback is about to fetch a batch from the guest. It may be empty. */
+DEFINE_EVENT(xenvif_batch, xenvif_tx_fetch,
+	TP_PROTO(const struct xenvif_queue *queue),
+	TP_ARGS(queue)
+);
+
+/* A packet's wait in the queue is over, and it is about to be copied. */
+DEFINE_EVENT(xenvif_packet, xenvif_rx_take,
+	TP_PROTO(const struct xenvif_queue *queue, const struct sk_buff *skb),
+	TP_ARGS(queue, skb)
+);
+
+/* A batch's grant copy has returned. */
+DEFINE_EVENT(xenvif_batch, xenvif_rx_copy,
+	TP_PROTO(const struct xenvif_queue *queue),
+	TP_ARGS(queue)
+);
+
+/* Its responses are pushed, and any event is sent. */
+DEFINE_EVENT(xenvif_batch, xenvif_rx_notify,
+	TP_PROTO(const struct xenvif_queue *queue),
+	TP_ARGS(queue)
+);
+
+/* That batch held the last of this packet, which is about to be freed. */
+DEFINE_EVENT(xenvif_packet, xenvif_rx_done,
+	TP_PROTO(const struct xenvif_queue *queue, const struct sk_buff *skb),
+	TP_ARGS(queue, skb)
+);
 
 #endif
+
+#undef TRACE_INCLUDE_PATH
+#define TRACE_INCLUDE_PATH .
+#undef TRACE_INCLUDE_FILE
+#define TRACE_INCLUDE_FILE xenio_trace
+#include <trace/define_trace.h>

@@ -11,6 +11,7 @@
  */
 
 #include "xenio_private.h"
+#include "xenio_trace.h"
 
 #include <linux/ip.h>
 #include <linux/ipv6.h>
@@ -107,8 +108,7 @@ int xenio_tx_action(struct xenvif_queue *queue, int budget)
 	struct xenio_tx *tx = &queue->xenio.tx;
 	int packets;
 
-	if (xenio_sampling())
-		xenio_sample_fetching();
+	trace_xenvif_tx_fetch(queue);
 
 	tx->active = XENIO_BUILT_NETBACK_TX && xenio_enabled();
 	if (!tx->active)

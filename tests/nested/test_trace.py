@@ -2,11 +2,14 @@
 
 import json
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+
+import pytest
 
 from vifs import Backend, changed, switched_off
 
 INTO_GUEST = ["nic", "bridge", "queue", "copy", "notify", "total"]
+TRACEPOINTS = ["tx_fetch", "rx_take", "rx_copy", "rx_notify", "rx_done"]
 BRIDGE_MODE = "/sys/class/net/xenbr0/xenio/mode"
 MS = 1_000_000
 DELAY = 400 * MS  # hundreds of times what a stage takes
@@ -79,7 +82,7 @@ def test_every_packet_is_timed_and_a_delay_shows_in_its_own_stage(host, guest):
     outward = trace.counted(("web", "nic"), 50, sent)
     assert trace.lost < 25
     assert list(inward) == INTO_GUEST and list(outward) == ["fetch", "bridge", "queue", "total"]
-    assert risen["rx_direct"] >= 25 and risen["rx_traced"] >= inward["total"]["count"]
+    assert risen["rx_direct"] >= 25
 
     for name in ("queue", "total"):
         assert 0.95 * DELAY < inward.pop(name)["p50_ns"] < 3 * DELAY
@@ -118,7 +121,7 @@ def test_merged_flooded_and_dropped_packets_are_each_counted_once(host, guest):
 
     into = [("nic", "web"), ("web", "web"), ("host", "web")]
     sampled = sum(trace.paths[ends][key] for ends in into for key in ("packets", "frozen"))
-    assert sampled <= risen["rx_traced"] <= risen["tx_packets"] <= sampled + trace.lost + STRAY
+    assert sampled <= risen["tx_packets"] <= sampled + trace.lost + STRAY
     inward = trace.paths[into[0]]
     assert inward["frames"] > inward["packets"]
     assert 30 - trace.lost <= inward["unfinished"] <= 30 + STRAY
@@ -126,17 +129,37 @@ def test_merged_flooded_and_dropped_packets_are_each_counted_once(host, guest):
     assert list(trace.counted(into[2], 30, sent)) == INTO_GUEST[2:]
 
 
-def test_one_trace_runs_at_a_time_and_kill_ends_it(host, guest):
+def test_traces_may_overlap_and_kill_ends_one(host, guest):
     web = guest("web")
-    backend = Backend(host, web)
+
+    def users():
+        """Each program that is attached to one of its tracepoints holds the module."""
+        return int(host.succeed("cat /sys/module/xen_netback/refcnt"))
+
+    before = users()
     with started(host, "--every 1") as (job, pid):
-        assert re.fullmatch(r"xenio: another .* is running.*\n", host.fail("xenio trace"))
+        assert users() == before + len(TRACEPOINTS)
+        table = host.succeed(f"xenio trace --every 1 -- ping -q -c 20 -i 0.02 {web.address}")
         host.succeed(f"kill -KILL {pid}")
         assert job.wait().status == 128 + 9
-
-    with backend.counting() as risen:
-        ping(host.outside, web, 20)
-    assert risen["tx_packets"] >= 20 and not risen["rx_traced"]
-
-    table = host.succeed(f"xenio trace --every 1 -- ping -q -c 20 -i 0.02 {web.address}")
+    host.wait_until(lambda: users() == before)
     assert re.search(r"dom0 -> web \(domain \d+\)\nSTAGE +COUNT +P50 +P90 +P99 +MAX\nqueue", table)
+
+
+@pytest.mark.parametrize("setting", ["on", "off"])
+def test_the_tracepoints_serve_any_tracer(host, guest, setting):
+    web = guest("web")
+    instance = "/sys/kernel/debug/tracing/instances/test"
+    with (
+        switched_off(host) if setting == "off" else nullcontext(),
+        changed(host, f"mkdir {instance}", f"rmdir {instance}"),
+    ):
+        host.succeed(f"echo 1 > {instance}/events/xen_netback/enable")
+        ping(host.outside, web, 10, "-i 0.05 -s 700")
+        events = host.succeed(f"echo 0 > {instance}/tracing_on; cat {instance}/trace")
+    vif = Backend(host, web).name.removeprefix("vif")
+    seen = re.findall(rf"xenvif_(\w+): vif={vif} queue=0(.*)", events)
+    assert {name for name, _ in seen} == set(TRACEPOINTS)
+    steps = " ".join(name for name, _ in seen if name != "tx_fetch")
+    assert "rx_take rx_copy rx_notify rx_done" in steps
+    assert sum(name == "rx_done" and rest.endswith("len=742") for name, rest in seen) >= 10

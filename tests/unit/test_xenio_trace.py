@@ -1,19 +1,19 @@
-"""`xenio trace`, against a stand-in for netback's file."""
+"""`xenio trace`, against a stand-in for the BPF program."""
 
-import errno
 import json
 import os
+import re
 import signal
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
-from fake_host import FakeHost, failure
+from fake_host import FakeHost
 from xenio import samples
 from xenio.__main__ import run
 from xenio.samples import HOST, NIC
+from xenio_build.config import ROOT
 
 BRIEF = "--duration 0.01"
 INWARD = ([1000, 3000, 3100, 13100, 14100, 14600], NIC, 3, 1)
@@ -21,13 +21,16 @@ OUTWARD = ([1000, 1200, 1300, 1400, 0, 0], 3, NIC, 44)
 DROPPED = ([0, 0, 1000, 0, 0, 0], HOST, 4, 1)
 
 
-class FakeFile:
+class FakeProgram:
     """Each read gives the next of `batches`, or calls it."""
 
     def __init__(self):
         self.batches, self.lost = [[INWARD]], 0
-        self.refusal = self.request = None
-        self.closed = False
+        self.request, self.attached, self.closed = None, False, False
+
+    def __call__(self, path, section, constants):
+        self.request = samples.REQUEST.unpack(constants)
+        return self
 
     def __enter__(self):
         return self
@@ -35,19 +38,20 @@ class FakeFile:
     def __exit__(self, *_):
         self.closed = True
 
-    def write(self, data):
-        if self.refusal:
-            raise failure(self.refusal)
-        self.request = samples.REQUEST.unpack(data)
+    def attach(self):
+        self.attached = True
 
-    def readinto(self, buffer):
-        batch = self.batches.pop(0) if self.batches else []
+    def data(self, section):
+        return samples.LOST.pack(self.lost)
+
+    def ring(self, name):
+        return self._take
+
+    def _take(self, most):
+        batch = self.batches.pop(0) if self.attached and self.batches else []
         if callable(batch):
             batch = batch() or []
-        data = samples.LOST.pack(self.lost)
-        data += b"".join(samples.RECORD.pack(*stamps, *rest) for stamps, *rest in batch)
-        buffer[: len(data)] = data
-        return len(data)
+        return [samples.RECORD.pack(*stamps, *rest) for stamps, *rest in batch]
 
 
 @pytest.fixture
@@ -58,10 +62,10 @@ def host(tmp_path, capfd):
 
 
 @pytest.fixture
-def file(host, monkeypatch):
-    file = FakeFile()
-    monkeypatch.setattr(host.netback, "open_trace", lambda: file)
-    return file
+def bpf(host, monkeypatch):
+    bpf = FakeProgram()
+    monkeypatch.setattr(samples, "BpfObject", bpf)
+    return bpf
 
 
 def trace(host, options, *program):
@@ -73,10 +77,10 @@ def trace(host, options, *program):
     return status, out, rest
 
 
-def test_the_table(host, file):
-    file.batches, file.lost = [[OUTWARD, INWARD, INWARD, DROPPED]], 7
+def test_the_table(host, bpf):
+    bpf.batches, bpf.lost = [[OUTWARD, INWARD, INWARD, DROPPED]], 7
     status, out, _ = trace(host, BRIEF)
-    assert (status, file.request, file.closed) == (0, (1, 100, samples.ANY_GUEST), True)
+    assert (status, bpf.request, bpf.closed) == (0, (100, samples.ANY_GUEST), True)
     assert out.split("\n\n")[1:] == [
         "NIC -> web (domain 3)\n"
         "STAGE   COUNT  P50   P90   P99   MAX\n"
@@ -97,8 +101,8 @@ def test_the_table(host, file):
     ]
 
 
-def test_json(host, file):
-    file.batches = [[OUTWARD]]
+def test_json(host, bpf):
+    bpf.batches = [[OUTWARD]]
     report = json.loads(trace(host, f"{BRIEF} --json --every 5")[1])
     [path] = report.pop("paths")
     assert report.pop("seconds") >= 0.01 and report == {"version": 1, "every": 5, "lost": 0}
@@ -116,34 +120,34 @@ def test_json(host, file):
 
 
 @pytest.mark.parametrize(("name", "shown"), [("007", "007"), ("a\n\x1b[2J", r"a\n\x1b[2J")])
-def test_a_name_stays_text(host, file, name, shown):
-    host.xen.names[3], file.batches = name, [[INWARD], [INWARD]]
+def test_a_name_stays_text(host, bpf, name, shown):
+    host.xen.names[3], bpf.batches = name, [[INWARD], [INWARD]]
     assert f"NIC -> {shown} (domain 3)\n" in trace(host, BRIEF)[1]
     assert json.loads(trace(host, f"{BRIEF} --json")[1])["paths"][0]["to"]["name"] == name
 
 
 @pytest.mark.parametrize("domain", ["web", "3"])
-def test_one_guest_is_chosen_under_any_hypervisor(host, file, domain):
+def test_one_guest_is_chosen_under_any_hypervisor(host, bpf, domain):
     host.boot_stock_xen()
     assert trace(host, f"{BRIEF} --every 1 --domain {domain}")[0] == 0
-    assert file.request == (1, 1, 3)
+    assert bpf.request == (1, 3)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_prints_what_there_is_even_of_a_guest_that_has_gone(host, file, number):
+def test_a_signal_prints_what_there_is_even_of_a_guest_that_has_gone(host, bpf, number):
     before = signal.getsignal(number)
-    file.batches = [[INWARD], host.xen.names.clear, lambda: os.kill(os.getpid(), number), [INWARD]]
+    bpf.batches = [[INWARD], host.xen.names.clear, lambda: os.kill(os.getpid(), number), [INWARD]]
     status, out, _ = trace(host, "--duration 600")
     assert status == 0 and "NIC -> web" in out and "total   2" in out
-    assert file.closed and signal.getsignal(number) == before
+    assert bpf.closed and signal.getsignal(number) == before
 
 
-def test_a_command_keeps_its_arguments_and_stays_out_of_the_json(host, file):
+def test_a_command_keeps_its_arguments_and_stays_out_of_the_json(host, bpf):
     status, out, rest = trace(host, "--json", "echo", "--", "--every")
     assert (status, rest) == (0, ["-- --every"]) and json.loads(out)["paths"]
 
 
-def test_a_command_that_fails_still_gets_its_report(host, file):
+def test_a_command_that_fails_still_gets_its_report(host, bpf):
     status, out, rest = trace(host, "", "sh", "-c", "exit 3")
     assert (status, rest) == (1, ["xenio: sh exited with status 3"]) and "total" in out
     missing = ["xenio: cannot run /no/such: No such file or directory"]
@@ -151,7 +155,7 @@ def test_a_command_that_fails_still_gets_its_report(host, file):
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
-def test_a_signal_ends_the_command_too(host, file, tmp_path):
+def test_a_signal_ends_the_command_too(host, bpf, tmp_path):
     ended = tmp_path / "ended"
     program = f"""if True:
         import os, signal, time
@@ -165,32 +169,15 @@ def test_a_signal_ends_the_command_too(host, file, tmp_path):
         time.sleep(0.01)
 
 
-def test_no_traffic(host, file):
-    file.batches = []
+def test_no_traffic(host, bpf):
+    bpf.batches = []
     said = ["xenio: no packet to or from a guest was sampled; with little traffic, try --every 1"]
     assert trace(host, BRIEF) == (1, "", said)
     status, out, rest = trace(host, f"{BRIEF} --json")
     assert (status, json.loads(out)["paths"], rest) == (1, [], said)
 
 
-@pytest.mark.parametrize(
-    ("number", "cause"),
-    [
-        (errno.EBUSY, "another `xenio trace` is running"),
-        (errno.EPROTO, "another version of xenio"),
-        (errno.EOPNOTSUPP, "tracepoints"),
-        (errno.ENOMEM, "cannot start to trace: Cannot allocate memory"),
-    ],
-)
-def test_a_refusal_is_explained(host, file, number, cause):
-    file.refusal = number
-    assert cause in host.fail("trace") and file.closed
-
-
 def test_what_the_host_lacks_is_named(host):
-    assert "debugfs is not mounted" in host.fail("trace")
-    (host.sysfs / "kernel/debug/tracing").mkdir(parents=True)
-    assert "too old to trace" in host.fail("trace")
     for domain in ("db", "5", "0"):
         assert f"no such guest with a vif: {domain}" in host.fail(f"trace --domain {domain}")
     host.load_debians_netback()
@@ -216,8 +203,10 @@ def test_a_bad_option_gets_one_line(host, options, cause):
     assert cause in line
 
 
-def test_the_module_and_the_command_agree_on_their_limits():
-    netback = Path(__file__).parents[2] / "dom0-kernel/netback"
-    source = " ".join(" ".join(f.read_text() for f in netback.glob("xenio_trace.[ch]")).split())
-    ours = {"VERSION": samples.VERSION, "EVERY_MAX": samples.EVERY_MAX, "RECORDS": samples.CAPACITY}
-    assert all(f"#define XENIO_TRACE_{name} {value} " in source for name, value in ours.items())
+def test_the_program_attaches_to_each_of_netbacks_tracepoints():
+    header = (ROOT / "dom0-kernel/netback/xenio_trace.h").read_text()
+    program = (ROOT / "dom0-kernel/trace/trace.bpf.c").read_text()
+    offered = set(re.findall(r"DEFINE_EVENT\(\w+, (\w+),", header))
+    assert offered and offered == set(re.findall(r"ON\((xenvif_\w+),", program))
+    for name, value in (("END_HOST", HOST), ("END_NIC", NIC)):
+        assert re.search(rf"#define {name}\s+{value:#x}\n", program)

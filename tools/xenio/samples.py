@@ -1,49 +1,46 @@
-"""netback's sampled packets. dom0-kernel/netback/xenio_trace.h is the other side."""
+"""Sampled packets. dom0-kernel/trace/trace.bpf.c is the other side."""
 
-import errno
-import io
 import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 
-from . import XenioError
+from .libbpf import HOME, BpfObject
 
-VERSION = 1
+PROGRAM = f"{HOME}/trace.bpf.o"
 EVERY_MAX = 1_000_000
 # An end of a packet's path is a guest's domid, or one of these.
 HOST, NIC = 0x7FF0, 0x7FF4
-ANY_GUEST = 0x7FF4
+ANY_GUEST = NIC
 
-REQUEST = struct.Struct("=III")
+REQUEST = struct.Struct("=II")
 LOST = struct.Struct("=Q")
 RECORD = struct.Struct("=6QHHI")
-CAPACITY = 16384
-
-REFUSALS = {
-    errno.EBUSY: "another `xenio trace` is running, and only one can at a time",
-    errno.EPROTO: "the loaded netback module is from another version of xenio; reboot",
-    errno.EOPNOTSUPP: "netback cannot attach to this kernel's network tracepoints",
-}
+CAPACITY = 16384  # a ringful: a read must end, however fast samples come
 
 Sample = tuple[list[int], int, int, int]
 """Its stamps in ns, with 0 for a step that it did not take; source; target; frames."""
 
 
 class Sampler:
-    """Packets are sampled from now until the file is closed, however that happens."""
+    def __init__(self, program: BpfObject) -> None:
+        self._program = program
+        self._take = program.ring("records")
 
-    def __init__(self, file: io.FileIO, every: int, domid: int | None) -> None:
-        self._file = file
-        self._buffer = bytearray(LOST.size + CAPACITY * RECORD.size)
-        self.lost = 0
-        try:
-            file.write(REQUEST.pack(VERSION, every, ANY_GUEST if domid is None else domid))
-        except OSError as error:
-            cause = REFUSALS.get(error.errno or 0, f"cannot start to trace: {error.strerror}")
-            raise XenioError(cause) from error
+    @property
+    def lost(self) -> int:
+        return int(*LOST.unpack(self._program.data(".data.lost")))
 
     def read(self) -> Iterator[Sample]:
         """All that have ended since the last call. It does not wait."""
-        size = self._file.readinto(self._buffer)
-        [self.lost] = LOST.unpack_from(self._buffer)
-        for *stamps, source, target, frames in RECORD.iter_unpack(self._buffer[LOST.size : size]):
+        for *stamps, source, target, frames in map(RECORD.unpack, self._take(CAPACITY)):
             yield stamps, source, target, frames
+
+
+@contextmanager
+def sampling(every: int, domid: int | None) -> Iterator[Sampler]:
+    """Packets are sampled until this ends, or the process does."""
+    request = REQUEST.pack(every, ANY_GUEST if domid is None else domid)
+    with BpfObject(PROGRAM, ".rodata.request", request) as program:
+        sampler = Sampler(program)
+        program.attach()
+        yield sampler

@@ -1,7 +1,6 @@
 """The state of dom0's bridge and netback modules. devices.py has what any Linux shows."""
 
 import errno
-import io
 import os
 
 from . import XenioError
@@ -134,7 +133,6 @@ class Netback:
         self._net = f"{sysfs}/class/net"
         self._module = f"{sysfs}/module/xen_netback"
         self._backends = f"{sysfs}/bus/xen-backend/devices"
-        self._debugfs = f"{sysfs}/kernel/debug"
         self._switches = {
             key: f"{self._module}/parameters/{name}" for key, name in NETBACK_PARAMETERS.items()
         }
@@ -166,18 +164,6 @@ class Netback:
         """The domains that have a vif here."""
         names = (name.split("-") for name in list_directory(self._backends))
         return sorted({int(parts[1]) for parts in names if parts[0] == "vif"})
-
-    def open_trace(self) -> io.FileIO:
-        try:
-            return io.FileIO(f"{self._debugfs}/xenio-trace", "r+")
-        except FileNotFoundError as error:
-            if list_directory(self._debugfs):
-                cause = "the loaded netback module is too old to trace; reboot to load the new"
-            else:
-                cause = f"debugfs is not mounted; run `mount -t debugfs none {self._debugfs}`"
-            raise XenioError(cause) from error
-        except PermissionError as error:
-            raise XenioError("debugfs is closed even to root, as under kernel lockdown") from error
 
     def counters(self, devices: list[str]) -> dict[str, dict[str, int]]:
         """Each vif's, with its BACKLOGS. A vif may have any name, so it is known by having them."""

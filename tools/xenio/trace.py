@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from . import XenioError
 from .host import Host
-from .samples import Sampler
+from .samples import Sampler, sampling
 from .trace_report import Findings
 
 READ_SECONDS = 0.1
@@ -78,8 +78,7 @@ def run(host: Host, options: Options) -> None:
 
     findings = Findings(host, options.every)
     until = f"until {options.program[0]} ends" if options.program else f"for {options.seconds:g} s"
-    with _stop_signals() as stop, host.netback.open_trace() as file:
-        sampler = Sampler(file, options.every, domid)
+    with _stop_signals() as stop, sampling(options.every, domid) as sampler:
         print(f"xenio: tracing {until}; Ctrl-C stops", file=sys.stderr, flush=True)
         status = _collect(sampler, findings, options, stop)
 

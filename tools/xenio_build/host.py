@@ -90,5 +90,5 @@ def developer_tools() -> None:
     if step.needed:
         with step:
             step.run(["/usr/bin/python3", "-m", "venv", "--clear", VENV])
-            install = [VENV / "bin/pip", "install", "--editable", f"{package}[test]"]
-            step.run(install, advice="Check the network. ")
+            wanted = ["--editable", f"{package}[test]"]
+            step.run([VENV / "bin/pip", "install", *wanted], advice="Check the network. ")

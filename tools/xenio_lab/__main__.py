@@ -45,27 +45,33 @@ def _count(text: str) -> int:
 def _host_options() -> argparse.ArgumentParser:
     common = argparse.ArgumentParser(add_help=False)
     add = common.add_argument
-    add("--sched", choices=SCHEDULERS, default=Options.sched, help="default: %(default)s")
-    add("--host", choices=SHAPES, default=Options.host, help="what an LLC is (%(default)s)")
+    add("--sched", choices=SCHEDULERS, default=Options.sched, help="Xen's (%(default)s)")
+    add(
+        "--host",
+        choices=SHAPES,
+        default=Options.host,
+        help="what an LLC is: a socket, a socket with a NUMA node of its own, or a die of the one "
+        "socket (%(default)s)",
+    )
     for name, meaning in (
         ("llcs", "last-level caches"),
         ("cores", "cores in each LLC"),
         ("threads", "threads in each core"),
         ("dom0-vcpus", "dom0's vCPUs"),
         ("nic-queues", "the NIC's pairs of queues"),
-        ("memory", "the host's memory in MiB"),
+        ("memory", "the host's memory in MiB, of which dom0 takes 1,024"),
     ):
         default = getattr(Options, name.replace("-", "_"))
         add(f"--{name}", type=int, default=default, metavar="N", help=f"{meaning} ({default})")
     add("--dom0", choices=DOM0_TYPES, default=Options.dom0, help="its type (%(default)s)")
     add("--xen-args", default="", metavar="ARGS", help="more for Xen's command line")
-    add("--kernel", choices=KERNELS, default=Options().kernel, help="default: %(default)s")
+    add("--kernel", choices=KERNELS, default=Options().kernel, help="dom0's (%(default)s)")
     add("--debug", action="store_true", help="a hypervisor with assertions")
     add("--lockdep", action="store_true", help="a dom0 kernel with lock, slab and sleep checks")
     add("--icount", action="store_true", help="a clock that counts instructions")
     add("--meter", action="store_true", help="load the meter, for lab-meter")
     add("--model", default=Options.model, help="the meter's caches: llc, none, or a machine")
-    add("--out", type=Path, metavar="DIR", help="where files written to $OUT go")
+    add("--out", type=Path, metavar="DIR", help="where files written to $OUT go (build/lab/runs)")
     add(
         "--copy",
         type=Path,
@@ -96,8 +102,10 @@ def parser() -> argparse.ArgumentParser:
         parents=[common],
         epilog=EPILOG,
         help="run a script on stock Xen and on xenio in turn, and compare what it meters",
-        description="The meter is always on. Each boot has its own directory under --out, with "
-        "the script's files, and what it printed in output.txt.",
+        description="For each report that the script saves with `lab-meter stop`, print every "
+        "figure on stock Xen and on xenio, with their ratio and its 95% interval. The meter is "
+        "always on. Each boot has its own directory under --out, with the script's files, and "
+        "what it printed in output.txt.",
     )
     shell = commands.add_parser("shell", parents=[common], help="get a prompt in dom0")
     for each in (run, shell):

@@ -103,7 +103,8 @@ def dom0(tree: Path, kernel: Kernel, shared: Path, modules: Path) -> Archive:
     archive.file("overlay/usr/local/sbin/xenoprof", _launcher("xenoprof.__main__"))
     archive.file("overlay/usr/bin/iperf3", programs.iperf3().read_bytes())
     archive.file("overlay/etc/xen/scripts/vif-locked", VIF_LOCKED.read_bytes())
-    archive.file("overlay/usr/lib/xenio/vif-lock.bpf.o", bpf.vif_lock().read_bytes())
+    for program in bpf.build():
+        archive.file(f"overlay/usr/lib/xenio/{program.name}", program.read_bytes())
     _add_packages(archive, tree, DOM0_PACKAGES, f"overlay/{SITE}")
 
     home = f"lib/modules/{kernel.release}"
