@@ -23,7 +23,7 @@ LAB_PACKAGES = (
 CAPTURE_PACKAGES = ["libzstd-dev"]
 BENCH_PACKAGES = "python3-matplotlib wrk".split()
 DCA_PACKAGES = [*CAPTURE_PACKAGES, *BENCH_PACKAGES]
-DEVELOPER_PACKAGES = [*DCA_PACKAGES, *"python3-venv quilt shellcheck".split()]
+DEVELOPER_PACKAGES = [*DCA_PACKAGES, *"git python3-venv quilt shellcheck".split()]
 DPKG_JOURNAL = Path("/var/lib/dpkg/updates")
 VENV = BUILD / "venv"
 
