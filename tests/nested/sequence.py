@@ -13,10 +13,13 @@ BURST = 16
 PAUSE = 0.02
 
 
-def send(address):
-    flows = [socket(AF_INET, SOCK_DGRAM) for _ in range(FLOWS)]
-    for number in range(1 << 62):
-        flows[number % FLOWS].sendto(b"%1400d" % number, (address, PORT))
+def send(address, ports, count=1 << 62):
+    """A flow from each of these ports. Port 0 is any."""
+    flows = [socket(AF_INET, SOCK_DGRAM) for _ in ports]
+    for flow, port in zip(flows, ports, strict=True):
+        flow.bind(("", int(port)))
+    for number in range(count):
+        flows[number % len(flows)].sendto(b"%1400d" % number, (address, PORT))
         if number % BURST == 0:
             sleep(PAUSE)
 
@@ -40,5 +43,7 @@ if __name__ == "__main__":
         receive()
     elif sys.argv[1] == "end":
         socket(AF_INET, SOCK_DGRAM).sendto(b"", (sys.argv[2], PORT))
+    elif sys.argv[1] == "burst":
+        send(sys.argv[2], sys.argv[3:], BURST)
     else:
-        send(sys.argv[1])
+        send(sys.argv[1], sys.argv[2:] or [0] * FLOWS)

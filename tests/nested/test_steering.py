@@ -25,19 +25,38 @@ def split(host, scheduler):
 
 
 @contextmanager
-def numbered_stream(host, guest, outwards=False, source=None, least_mbps=1):
+def numbered_stream(host, guest, outwards=False, source=None, ports="", least_mbps=1):
     """Fails at the end if any flow was reordered. It has under 9 Mb/s, which is not bulk."""
     usual = int(host.succeed(f"cat {LEAST}"))
     source, sink = (guest, host.outside) if outwards else (source or host.outside, guest)
     least = changed(host, f"echo {least_mbps} > {LEAST}", f"echo {usual} > {LEAST}")
     with least, sink.start(SEQUENCE) as receiver:
         host.wait_until(lambda: "ready" in receiver.out)
-        with source.start(f"{SEQUENCE} {sink.address}"):
+        with source.start(f"{SEQUENCE} {sink.address} {ports}"):
             yield
         with host.outside.start(f"while :; do {SEQUENCE} end {sink.address}; sleep 0.5; done"):
             received, late = map(int, receiver.succeed().split()[1:])
     print(f"{received} datagrams, {late} out of order")
     assert received > 500 and not late
+
+
+def a_port_for_each_queue(source, guest, backend):
+    """Each queue is steered by its own traffic, and a hash with a secret key shares flows out."""
+    found, queues = {}, len(backend.responses())
+    for port in range(20000, 20100):
+        before = backend.responses()
+        source.succeed(f"{SEQUENCE} burst {guest.address} {port}")
+
+        def queue(before=before):
+            risen = [
+                now[1] - then[1] for now, then in zip(backend.responses(), before, strict=True)
+            ]
+            return [number for number, slots in enumerate(risen) if slots >= sequence.BURST]
+
+        found[backend.host.wait_until(queue)[0]] = str(port)
+        if len(found) == queues:
+            return " ".join(found.values())
+    pytest.fail(f"100 flows reached only the queues {sorted(found)}")
 
 
 def threads(backend):
@@ -168,7 +187,8 @@ def test_queues_spread_over_the_near_cpus(host, scheduler):
     backend = Backend(host, wide)
     wide.succeed(f"ping -c 1 {host.address}")
     # dom0's own flows spread over the vif's queues. Four interrupts and threads make a queue.
-    with numbered_stream(host, wide, source=host, least_mbps=0):
+    ports = a_port_for_each_queue(host, wide, backend)
+    with numbered_stream(host, wide, source=host, ports=ports, least_mbps=0):
         host.wait_until(lambda: sorted(affinities(backend)) == ["2"] * 8 + ["3"] * 8)
     wide.destroy()
 
@@ -250,7 +270,9 @@ def test_each_queue_follows_its_own_vcpu(host, split):
         expected = [str(vcpu) for vcpu in vcpus for _ in range(2)] * 2
         host.wait_until(lambda: affinities(backend) == expected)
 
-    with backend.counting() as risen, numbered_stream(host, wide):
+    host.outside.succeed(f"ping -c 1 -w 60 {wide.address}")
+    ports = a_port_for_each_queue(host.outside, wide, backend)
+    with backend.counting() as risen, numbered_stream(host, wide, ports=ports):
         read_on(0, 1)
         read_on(1, 0)
     assert risen["steered"]

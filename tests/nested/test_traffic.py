@@ -1,14 +1,11 @@
 """Unmodified guests of each type send and receive exactly the right bytes, on the fast paths."""
 
-from contextlib import contextmanager
 from itertools import combinations
 
 import pytest
 
 from scheduling import with_credit_in_full
-from vifs import Backend, echoing, exchange
-from xenio_soak.ledger import Ledger
-from xenio_soak.streams import Streams
+from vifs import Backend, echoing, exchange, verified_streams
 
 MEBIBYTES = 6
 # The host beyond the NIC has bash, but need not have nc.
@@ -40,26 +37,6 @@ def test_data_arrives_intact_both_ways(host, guest, config):
     assert host.status()["bridges"]["xenbr0"]["fast"] - fast > 2 * MEBIBYTES * 16
 
 
-@contextmanager
-def verified_streams(host, pairs):
-    """TCP and UDP, both ways between each pair. Every byte is checked where it arrives."""
-    machines = {machine for pair in pairs for machine in pair}
-    with Streams(host, Ledger()) as streams:
-        streams.install(*machines - {host, host.outside})
-        with streams.flowing(pairs) as flows:
-            yield streams
-            streams.await_progress(flows)
-            for machine in machines:
-                streams.check_checksums(machine)
-        streams.ledger.check()
-
-
-def busy_rings(host, backend):
-    rings = f"/sys/kernel/debug/xen-netback/{backend.name}/io_ring_q*"
-    responses = host.succeed(f"grep -h '^rsp prod' {rings}").splitlines()
-    return sum(int(line.split()[2]) > 10 for line in responses)
-
-
 @pytest.mark.full
 def test_to_and_between_guests_of_each_type_with_several_queues(host, scheduler):
     guests = [host.guest(f"a-{kind}", f'type="{kind}"', "vcpus=2") for kind in ("pv", "pvh", "hvm")]
@@ -78,7 +55,7 @@ def test_to_and_between_guests_of_each_type_with_several_queues(host, scheduler)
         with echoing(each):
             exchange(host, each)
         assert set(+backend.counters()) >= FAST_PATHS
-        assert busy_rings(host, backend) == 4
+        assert [count > 10 for pair in backend.responses() for count in pair] == [True] * 4
         each.destroy()
     assert host.status()["bridges"]["xenbr0"]["fast"] > fast
     assert xen["flushes_skipped"] and xen["homes"]

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import bursts
 import echo
+from xenio_soak.ledger import Ledger
+from xenio_soak.streams import Streams
 
 SWITCH = "/sys/module/xen_netback/parameters/xenio"
 EOI_DELAY = "jiffies_eoi_delayed"
@@ -50,6 +52,13 @@ class Backend:
 
     def _transmit_ring(self):
         return self.host.succeed(f"cat /sys/kernel/debug/xen-netback/{self.name}/io_ring_q0")
+
+    def responses(self):
+        """For each queue, how many slots netback has answered: out of the guest, and into it."""
+        rings = f"/sys/kernel/debug/xen-netback/{self.name}/io_ring_q*"
+        lines = self.host.succeed(f"grep -h '^rsp prod' {rings}").splitlines()
+        counts = [int(line.split()[2]) for line in lines]
+        return list(zip(counts[::2], counts[1::2], strict=True))
 
     def slots_held(self):
         return int(re.search(r"nr_pending_reqs (\d+)", self._transmit_ring())[1])
@@ -106,3 +115,17 @@ def echoing(machine):
 def exchange(client, server):
     """Fails unless datagrams and a stream, of every awkward size, come back intact and in order."""
     assert client.succeed(f"{ECHO} {server.address}", 240).strip() == "intact"
+
+
+@contextmanager
+def verified_streams(host, pairs):
+    """TCP and UDP, both ways between each pair. Every byte is checked where it arrives."""
+    machines = {machine for pair in pairs for machine in pair}
+    with Streams(host, Ledger()) as streams:
+        streams.install(*machines - {host, host.outside})
+        with streams.flowing(pairs) as flows:
+            yield streams
+            streams.await_progress(flows)
+            for machine in machines:
+                streams.check_checksums(machine)
+        streams.ledger.check()
