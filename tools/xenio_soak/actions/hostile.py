@@ -32,7 +32,8 @@ while not end or time.monotonic() < end:
         time.sleep(0.05)
 """
 # The hog can take free memory below Linux's default reserve of under 4 MiB, on a stock host too.
-# The NIC's driver may then fail to refill its ring, and say so in a warning.
+# The NIC's driver may then fail to refill its ring, and say so in a warning. Our own atomic
+# allocations are made to fail in tests/nested/test_allocation_failures.py.
 KEEP_RESERVE = "echo 16384 > /proc/sys/vm/min_free_kbytes"
 RECLAIMED = "grep ^pgsteal_[kd] /proc/vmstat"
 
