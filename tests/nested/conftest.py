@@ -1,4 +1,4 @@
-"""Fixtures for the scheduler's tests. Hosts and guests come from tests/conftest.py."""
+"""Fixtures for the scheduler's tests. Hosts and guests come from the top conftest.py."""
 
 import pytest
 

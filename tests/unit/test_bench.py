@@ -8,9 +8,9 @@ from random import Random
 
 import pytest
 
-from test_bench_dca import python
+from debian_python import python
 from xenio.paired import alternate, ratio_interval
-from xenio_bench import demo
+from xenio_bench import demo, web
 from xenio_bench.suite import rows, tables, targets
 from xenio_bench.suite.contenders import CONTENDERS
 from xenio_bench.suite.paced import round_trips
@@ -214,3 +214,10 @@ def test_a_bad_option_is_named_before_any_boot(variables, message):
 def test_the_demo_says_the_kind_of_each_figure():
     row = demo.table({"cross_llc_lines": 20}, {"cross_llc_lines": 2}).splitlines()[1]
     assert row.split() == ["cross-LLC", "lines", "20.0", "2.0", "0.10", "modelled"]
+
+
+def test_wrk_must_have_had_every_answer():
+    assert web.answered("  812 requests in 8.01s, 12.9MB read") == 812
+    for output in ("0 requests in 8s", "5 requests in 8s\nNon-2xx or 3xx responses: 5", ""):
+        with pytest.raises(LabError, match="did not answer"):
+            web.answered(output)

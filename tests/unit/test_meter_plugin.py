@@ -1,6 +1,5 @@
 """The plugin in a real QEMU, on bare-metal programs whose counts are known."""
 
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from meter.board import ICOUNT, THREADS, Board, built_plugin, qemu
+from meter.board import ICOUNT, THREADS, Board, built_plugin, refusal
 from xenio_meter import Counts, MeterError
 from xenio_meter.counts import LINE_BYTES, LLC_BYTES, LLC_SETS, LLC_WAYS, total
 from xenio_meter.memory import QemuMemory
@@ -423,20 +422,9 @@ def test_the_end_of_qemu_is_an_error(boot: Boot) -> None:
         ("llcs=0x", "llcs=0x: expected"),
         ("sets=48", "expected a power of two"),
         ("ways=0", "expected 1 to 64"),
-        ("l1=3:2", "l1=3:2: expected a power of two"),
-        ("l1=2:2", "the full model needs l1=, llc= and xen="),
-        ("prefetch=33", "expected 1 to 32"),
-        ("xen=1:2", "expected three addresses"),
-        ("l1=2:2,llc=2:2,xen=1:2:1,caches=off", "cannot go with caches=off"),
-        ("l1=2:2,llc=2:2,xen=1:2:1,llcs=0:1:0:1", "needs equal LLCs in order"),
         ("colour=red", "colour=red: unknown option"),
         ("socket=absent/s", "cannot listen on absent/s"),
     ],
 )
 def test_a_bad_option_is_named(directory: Path, option: str, message: str) -> None:
-    command = [*qemu(), "-plugin", f"{built_plugin()},socket=s,llcs=0,sets=1,ways=1,{option}"]
-    result = subprocess.run(
-        command, cwd=directory, capture_output=True, text=True, timeout=30, check=False
-    )
-    assert result.returncode == 1
-    assert message in result.stderr
+    assert message in refusal(built_plugin(), option, directory)

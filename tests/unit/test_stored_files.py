@@ -10,13 +10,13 @@ import shutil
 from pathlib import Path
 
 from configured_host import Configured
-from meter.captures import SHARED, replayer
-from test_bench_dca import python
-from xenio_bench.dca import tables
+from debian_python import python
+from rigs.captures import SHARED, replayer
 from xenio_bench.suite.plan import Run
 from xenio_bench.suite.results import load
-from xenio_meter import machine
-from xenio_meter.machine import Cache
+from xenio_cache import machine
+from xenio_cache.machine import Cache
+from xenio_cache.studies import tables
 from xenoprof.__main__ import run as xenoprof
 
 STORED = Path(__file__).with_name("stored")
@@ -95,7 +95,7 @@ def test_dca_study_1(tmp_path):
         "<mine>": "1,809",
     }
     assert [row[3] for row in landed.rows[1:]] == ["0.0%", "20.0%", "100.0%"]
-    assert "2,603" in page("xenio_bench.dca.page", "dca-study-1.json", tmp_path)
+    assert "2,603" in page("xenio_cache.studies.page", "dca-study-1.json", tmp_path)
 
 
 def test_benchmark_results_1(tmp_path):

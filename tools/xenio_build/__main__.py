@@ -34,17 +34,17 @@ def packages() -> None:
 
 def check() -> None:
     checks.lint()
-    checks.become_pytest("-q", "-m", "not full", "tests/unit")
+    checks.become_pytest("-q", "-m", "not full", *checks.suites("unit"))
 
 
 def test() -> None:
     checks.lint()
-    checks.become_pytest("-m", "not full", "tests")
+    checks.become_pytest("-m", "not full", *checks.suites())
 
 
 def test_full() -> None:
     checks.lint()
-    checks.become_pytest("tests")
+    checks.become_pytest(*checks.suites())
 
 
 def refresh() -> None:

@@ -50,6 +50,12 @@ def lint() -> None:
             modules.sparse(linux.fetch(series))
 
 
+def suites(part: str = "") -> list[str]:
+    """tests/, and the tests that a package keeps beside its code; or one part of each."""
+    places = [ROOT / "tests", *sorted(ROOT.glob("tools/*/tests"))]
+    return [str((place / part).relative_to(ROOT)) for place in places]
+
+
 def become_pytest(*arguments: str) -> NoReturn:
     """Replace this process, so that pytest has the last line, the signals and the status."""
     os.chdir(ROOT)

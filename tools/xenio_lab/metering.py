@@ -8,11 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from xenio_agent.switch import Endpoint, Message, spawn
-from xenio_build import replay
-from xenio_build.steps import building
 from xenio_meter import Meter, Report
 
-from . import wiring
 from .errors import LabError, as_lab_error
 from .images import Images
 from .machine import Machine
@@ -34,7 +31,6 @@ class HostMeter:
         self._meter = meter
         self._dom0 = dom0
         self._symbols = ("", "")
-        self._capture: tuple[Path, Path, str] | None = None  # its path, the packer, its note
 
     def _dom0_symbols(self) -> str:
         """Reading them takes seconds, and they change only with the modules."""
@@ -53,18 +49,14 @@ class HostMeter:
         if not self._symbols[0]:
             self._dom0_symbols()  # while the host is still quick
         with as_lab_error():
-            self._meter.start(wiring.read(self._dom0) if self._meter.has_full_model else None)
+            self._meter.start(self._dom0.succeed)
 
     def capture(self, path: Path, note: str = "") -> None:
         """Start, and record all that the full model sees. stop() saves it."""
-        if not path.parent.is_dir():
-            raise LabError(f"cannot save a capture in {path.parent}, which is not a directory")
         with as_lab_error():
-            with building():
-                packer = replay.packer()
+            model = self._meter.full_model
             self.start()
-            self._meter.capture(self._guest_symbols())
-        self._capture = (path, packer, note)
+            model.capture(path, self._guest_symbols(), note)
 
     def mark(self) -> None:
         """As start() once more, but it runs nothing in dom0. It ends a capture's warm-up."""
@@ -74,22 +66,19 @@ class HostMeter:
     def packets(self) -> int:
         """The frames in the capture since its last mark."""
         with as_lab_error():
-            return self._meter.packets()
+            return self._meter.full_model.packets()
 
     @contextmanager
     def frozen_map(self) -> Iterator[None]:
-        """Inside the `with`, the DCA policies see the core map as it was on entry."""
-        self.start()
+        """Inside the `with`, the full model sees the core map as it was on entry."""
         with as_lab_error():
-            self._meter.freeze_map()
-            try:
+            model = self._meter.full_model
+            self.start()
+            with model.frozen_map():
                 yield
-            finally:
-                self._meter.freeze_map(False)
 
     def stop(self, guest_symbols: bool = False) -> Report:
         """`guest_symbols` names the guests' kernel code too, which takes longer."""
-        capture, self._capture = self._capture, None
         with as_lab_error():
             sample = self._meter.stop()
         rows = [line.split() for line in self._dom0.succeed("xl list").splitlines()[2:]]
@@ -98,11 +87,8 @@ class HostMeter:
         if guest_symbols or self._meter.has_full_model:  # which must find their user copy
             kallsyms |= dict.fromkeys(names, self._guest_symbols())
         names[0] = "dom0"
-        if capture:
-            path, packer, note = capture
-            with as_lab_error():
-                sample.save_capture(path, packer, names, kallsyms, note)
-        return sample.report(names, kallsyms)
+        with as_lab_error():
+            return sample.report(names, kallsyms)
 
 
 class MeterService:

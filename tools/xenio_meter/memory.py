@@ -20,7 +20,7 @@ class Memory(Protocol):
 
 
 class Region(NamedTuple):
-    """The plugin's struct region."""
+    """Some RAM, and where QEMU keeps it in its own memory."""
 
     physical: int
     size: int

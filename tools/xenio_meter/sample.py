@@ -4,14 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
-from .capture import Spool
+from . import full
 from .counts import Counts
-from .dca import DcaReport
-from .engine import Reading
-from .errors import MeterError
 from .report import Report
 from .symbols import Symbol, SymbolTable
 from .xen import Owner
@@ -33,9 +29,9 @@ class Sample:
     sites: Sequence[Site]
     xen_symbols: SymbolTable
     llc_of_cpu: Sequence[int]
-    reading: Reading | None = None
+    interval: "full.Interval | None" = None
+    """What the full model saw."""
     default_model: bool = True
-    spool: Spool | None = None
     entries: Mapping[tuple[Owner, int], int] = field(default_factory=dict)
     """How often a block began, by its owner and address."""
 
@@ -44,20 +40,6 @@ class Sample:
         for domid, listing in kallsyms.items():
             tables[domid] = SymbolTable(listing, f"the kallsyms of domain {domid}")
         return tables
-
-    def save_capture(
-        self,
-        path: Path,
-        packer: Path,
-        names: Mapping[int, str],
-        kallsyms: Mapping[int, str],
-        note: str = "",
-    ) -> None:
-        """Once. `packer` is xenio-pack, and the mappings are as for report()."""
-        if not self.spool:
-            raise MeterError("no capture was being taken")
-        symbol_of = partial(_symbol, self._tables(kallsyms))
-        self.spool.save(path, packer, self.sites, self._name_owners(names), symbol_of, note)
 
     def report(self, names: Mapping[int, str], kallsyms: Mapping[int, str]) -> Report:
         """Both mappings go by domain id, and either may leave a domain out."""
@@ -69,20 +51,20 @@ class Sample:
         for site in self.sites:
             rows[owners[site.owner]][symbol_of(site.owner, site.virtual)] += site.counts
         with_modules = {owners[domid] for domid in kallsyms if domid in owners}
-        dca = DcaReport(self.reading, self.sites, owners, symbol_of) if self.reading else None
+        more = self.interval.report(self.sites, owners, symbol_of) if self.interval else None
         calls = {
             name: partial(self._calls, owner, tables[owner])
             for owner, name in owners.items()
             if owner in tables
         }
-        return Report(rows, with_modules, self.llc_of_cpu, dca, self.default_model, calls)
+        return Report(rows, with_modules, self.llc_of_cpu, more, self.default_model, calls)
 
     def _calls(self, owner: Owner, table: SymbolTable, function: str) -> int:
         return self.entries.get((owner, table.address(function)), 0)
 
     def _name_owners(self, names: Mapping[int, str]) -> dict[Owner, str]:
-        warm_up = self.spool.origins if self.spool else ()
-        every = [*(site.owner for site in self.sites), *(origin.owner for origin in warm_up)]
+        every = [site.owner for site in self.sites]
+        every += self.interval.owners if self.interval else []
         seen = {owner for owner in every if isinstance(owner, int)}
         owners: dict[Owner, str] = {"xen": "xen", 0: "dom0"}
         for domid in sorted({*names, *seen} - {0}):

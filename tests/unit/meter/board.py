@@ -88,6 +88,16 @@ def assemble(program: str, directory: Path) -> SymbolTable:
     return SymbolTable(listing, "the program")
 
 
+def refusal(built: Path, option: str, directory: Path) -> str:
+    """What QEMU says as it ends, when the plugin is given this option too."""
+    command = [*qemu(), "-plugin", f"{built},socket=s,llcs=0,sets=1,ways=1,{option}"]
+    result = subprocess.run(
+        command, cwd=directory, capture_output=True, text=True, timeout=30, check=False
+    )
+    assert result.returncode == 1
+    return result.stderr
+
+
 @cache
 def qemu() -> tuple[str, ...]:
     """The start of a board's command."""

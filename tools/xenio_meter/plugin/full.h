@@ -1,25 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Joins the full model to QEMU, and keeps its events by block of code.
+ * The one way into tools/xenio_cache/plugin, whose full model of a machine can
+ * replace cache.h's.  The build links it in if that folder is there.  These are
+ * direct calls, so that link-time optimisation sees through them.
  */
 #ifndef METER_FULL_H
 #define METER_FULL_H
 
-#include <stdio.h>
+#include "options.h"
 
-#include <qemu-plugin.h>
+#ifdef HAVE_FULL_MODEL
 
-#include "caches/hierarchy.h"
+/*
+ * The first takes each option that is not the meter's, and any such enables the
+ * model.  The second follows the last.  Both return 0, or what fail() does.
+ */
+int full_option(const char *option);
+int full_init(const struct options *options);
 
-/* Virtual addresses: all that is Xen's, and its context_switch(). */
-struct hypervisor {
-    uint64_t start, end, context_switch;
-};
-
+/* The rest are for when this is true. */
 extern bool full_enabled;
-
-/* Returns NULL, or what is wrong.  The rest are for when it has succeeded. */
-const char *full_init(const struct shape *shape, struct hypervisor xen);
 
 void full_instrument(struct qemu_plugin_tb *tb);
 /* @instructions are all that the CPU has begun. */
@@ -28,13 +28,20 @@ void full_access(unsigned cpu, uint32_t block, uint64_t instructions,
 
 /* These two need every vCPU to be paused. */
 void full_start(void);
-
-/*
- * As engine_command(), with origins_command() and one more, in hexadecimal:
- *
- *   events   VADDR HADDR POLICY KIND and a count for each enum event, wherever
- *            a block's accesses of one enum access_kind got past L1
- */
+/* Takes a command that is not the meter's.  Returns NULL, or what is wrong. */
 const char *full_command(const char *command, FILE *out);
+
+#else
+
+#define full_option(option) \
+    fail("%s: unknown option; this plugin was built without tools/xenio_cache", option)
+#define full_init(options)         0
+#define full_enabled               false
+#define full_instrument(tb)        ((void)0)
+#define full_access(...)           ((void)0)
+#define full_start()               ((void)0)
+#define full_command(command, out) NULL
+
+#endif
 
 #endif

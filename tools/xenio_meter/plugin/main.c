@@ -6,6 +6,7 @@
 
 #include "arm.h"
 #include "control.h"
+#include "full.h"
 #include "options.h"
 
 QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
@@ -16,13 +17,12 @@ QEMU_PLUGIN_EXPORT int qemu_plugin_install(qemu_plugin_id_t id,
 {
     struct options options = { 0 };
     struct cache *cache = NULL;
-    const char *problem;
     int error;
 
     if (!info->system_emulation || strcmp(info->target_name, "x86_64")) {
         return fail("this plugin is for qemu-system-x86_64");
     }
-    if (options_parse(argc, argv, &options)) {
+    if (options_parse(argc, argv, &options) || full_init(&options)) {
         return -1;
     }
     if ((int)options.cpus != info->system.max_vcpus) {
@@ -30,13 +30,10 @@ QEMU_PLUGIN_EXPORT int qemu_plugin_install(qemu_plugin_id_t id,
                     options.cpus, info->system.max_vcpus);
     }
 
-    if ((!options.no_caches && !options.shape.cores &&
+    if ((!options.no_caches && !full_enabled &&
          !(cache = cache_new(options.llcs, options.sets, options.ways))) ||
         !count_init(options.cpus, options.llc_of_cpu, cache)) {
         return fail("out of memory");
-    }
-    if (options.shape.cores && (problem = full_init(&options.shape, options.xen))) {
-        return fail("%s", problem);
     }
     arm_init(id);
     error = control_start(options.socket);

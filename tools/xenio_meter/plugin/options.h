@@ -10,17 +10,14 @@
  *
  *   caches=off
  *
- * These put the full model in its place.  l2= and prefetch= may be left out:
- *
- *   l1=SETS:WAYS, l2=SETS:WAYS, llc=SETS:WAYS
- *   prefetch=DEGREE
- *   xen=START:END:CONTEXT_SWITCH    a struct hypervisor, in hexadecimal
+ * Any other goes to the full model: see full.h.
  */
 #ifndef METER_OPTIONS_H
 #define METER_OPTIONS_H
 
 #include "count.h"
-#include "full.h"
+
+#define MAX_SETS (1u << 20)
 
 struct options {
     const char *socket;
@@ -28,8 +25,6 @@ struct options {
     unsigned llcs, cpus;
     unsigned llc_of_cpu[MAX_CPUS];
     bool no_caches;
-    struct shape shape;     /* of no cores without the full model */
-    struct hypervisor xen;
 };
 
 /* Print a message, and return -1. */
@@ -37,5 +32,14 @@ __attribute__((format(printf, 1, 2))) int fail(const char *format, ...);
 
 /* Returns 0, or what fail() does. */
 int options_parse(int argc, char **argv, struct options *options);
+
+/* Returns what follows @prefix, or NULL if @option does not begin with it. */
+const char *value_of(const char *option, const char *prefix);
+
+/* Returns what follows the number, or NULL if none up to @max is there. */
+const char *parse_number(const char *text, unsigned max, unsigned *out);
+
+/* Whether all of @text is a number from 1 to @max. */
+bool parse_size(const char *text, unsigned max, unsigned *out);
 
 #endif

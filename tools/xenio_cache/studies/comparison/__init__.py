@@ -1,0 +1,1 @@
+"""The papers' I/O architectures, replayed on captures. See docs/dca.md."""
