@@ -40,7 +40,7 @@ def require_checkout() -> None:
 def defaults() -> dict[str, str]:
     """Config.mk's values, whatever the environment says."""
     require_checkout()
-    text = (ROOT / "Config.mk").read_text()
+    text = (ROOT / "Config.mk").read_text(errors="replace")
     return dict(re.findall(r"^(\w+)[ \t]*[?:]?=[ \t]*(.*?)[ \t\r]*$", text, re.MULTILINE))
 
 

@@ -32,7 +32,7 @@ def tree_digest(tree: Tree) -> str:
 def patches_in(queue: Path, must_exist: bool = True) -> list[Path]:
     if not (queue / "series").is_file():
         raise BuildError(f"{queue / 'series'} does not exist")
-    lines = (queue / "series").read_text(encoding="utf-8-sig").splitlines()
+    lines = (queue / "series").read_text(encoding="utf-8-sig", errors="replace").splitlines()
     patches = [queue / words[0] for line in lines if (words := line.partition("#")[0].split())]
     for patch in patches:
         if must_exist and not patch.is_file():
