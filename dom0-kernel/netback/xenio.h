@@ -32,6 +32,7 @@ enum xenio_counter {
 	XENIO_RX_BATCHES,
 	XENIO_RX_DEFERRED,
 	XENIO_RX_SPREAD,
+	XENIO_RX_TRACED,
 	XENIO_UNMAPPED_DIRECT,
 	XENIO_STEERED,
 	XENIO_REBINDS,
@@ -229,6 +230,9 @@ void xenio_rx_reclaim(struct xenvif_queue *queue);
 void xenio_rx_lend(struct xenvif_queue *queue);
 bool xenio_napi_kick(struct xenvif_queue *queue);
 void xenio_unmap(struct xenvif_queue *queue);
+
+/* xenio_trace.c */
+void xenio_trace_done(struct xenvif_queue *queue, const struct sk_buff *skb);
 
 /* Upstream's, and static there. */
 struct sk_buff *xenvif_rx_dequeue(struct xenvif_queue *queue);

@@ -322,7 +322,8 @@ unsigned int xenio_deliver(struct xenvif_queue *queue, unsigned int budget)
 	for (i = 0; i < packets; i++) {
 		struct sk_buff *skb = xenvif_rx_dequeue(queue);
 
-		trace_xenvif_rx_done(queue, skb);
+		if (trace_xenvif_rx_done_enabled())
+			xenio_trace_done(queue, skb);
 		queue->stats.tx_bytes += skb->len;
 		queue->stats.tx_packets++;
 		napi_consume_skb(skb, budget);

@@ -81,6 +81,7 @@ static struct attribute *xenio_attrs[] = {
 	XENIO_COUNTER(rx_batches, XENIO_RX_BATCHES),
 	XENIO_COUNTER(rx_deferred, XENIO_RX_DEFERRED),
 	XENIO_COUNTER(rx_spread, XENIO_RX_SPREAD),
+	XENIO_COUNTER(rx_traced, XENIO_RX_TRACED),
 	XENIO_COUNTER(unmapped_direct, XENIO_UNMAPPED_DIRECT),
 	XENIO_COUNTER(steered, XENIO_STEERED),
 	XENIO_COUNTER(rebinds, XENIO_REBINDS),

@@ -15,8 +15,9 @@
  *   which a flood's clones share. A packet that is put aside is not timed.
  *
  * There is no lock. A slot is claimed atomically, and then belongs to whoever
- * holds its skb. Linux skips a program that would interrupt itself; a sample
- * that misses a step so is lost or unfinished, and never mistimed.
+ * holds its skb. Linux skips a program that would interrupt itself, so a sample
+ * may miss a step or its skb's end. It is then reported as unfinished, unless a
+ * dropped packet's address goes straight to a segment of another.
  */
 
 #include "kernel.h"
@@ -271,9 +272,22 @@ static __always_inline void queued(__u64 address)
 	keep(address, &record);
 }
 
-static __always_inline void driver_takes(__u64 skb)
+/* Segments pass no earlier tracepoint, and one may have its parent's address. */
+static __always_inline struct slot *sample_leaving_queue(__u64 skb)
 {
 	struct slot *slot = sample_of(skb);
+
+	if (!slot || slot->record.frames == 1 || skb_frames(skb_at(skb)) > 1)
+		return slot;
+
+	finish(skb);
+
+	return NULL;
+}
+
+static __always_inline void driver_takes(__u64 skb)
+{
+	struct slot *slot = sample_leaving_queue(skb);
 
 	if (!slot || slot->record.to != END_NIC)
 		return;
@@ -292,7 +306,7 @@ static __always_inline void fetching(void)
 
 static __always_inline void netback_takes(__u64 queue, __u64 skb)
 {
-	struct slot *slot = sample_of(skb);
+	struct slot *slot = sample_leaving_queue(skb);
 	struct batch none = {};
 
 	if (!slot)
@@ -322,15 +336,11 @@ static __always_inline void delivered(__u64 queue, __u64 skb)
 
 	ns = slot->record.ns;
 	batch = bpf_map_lookup_elem(&batches, &queue);
-	if (!batch || !ns[TAKEN] || batch->copied < ns[TAKEN] ||
-	    batch->notified < batch->copied) {
-		lose();
-		release(slot);
-		return;
+	if (batch && ns[TAKEN] && ns[TAKEN] <= batch->copied &&
+	    batch->copied <= batch->notified) {
+		ns[COPIED] = batch->copied;
+		ns[NOTIFIED] = batch->notified;
 	}
-
-	ns[COPIED] = batch->copied;
-	ns[NOTIFIED] = batch->notified;
 	finish(skb);
 }
 

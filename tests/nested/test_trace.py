@@ -82,7 +82,7 @@ def test_every_packet_is_timed_and_a_delay_shows_in_its_own_stage(host, guest):
     outward = trace.counted(("web", "nic"), 50, sent)
     assert trace.lost < 25
     assert list(inward) == INTO_GUEST and list(outward) == ["fetch", "bridge", "queue", "total"]
-    assert risen["rx_direct"] >= 25
+    assert risen["rx_direct"] >= 25 and risen["rx_traced"] >= inward["total"]["count"]
 
     for name in ("queue", "total"):
         assert 0.95 * DELAY < inward.pop(name)["p50_ns"] < 3 * DELAY
@@ -121,7 +121,7 @@ def test_merged_flooded_and_dropped_packets_are_each_counted_once(host, guest):
 
     into = [("nic", "web"), ("web", "web"), ("host", "web")]
     sampled = sum(trace.paths[ends][key] for ends in into for key in ("packets", "frozen"))
-    assert sampled <= risen["tx_packets"] <= sampled + trace.lost + STRAY
+    assert sampled <= risen["rx_traced"] <= risen["tx_packets"] <= sampled + trace.lost + STRAY
     inward = trace.paths[into[0]]
     assert inward["frames"] > inward["packets"]
     assert 30 - trace.lost <= inward["unfinished"] <= 30 + STRAY
@@ -143,6 +143,9 @@ def test_traces_may_overlap_and_kill_ends_one(host, guest):
         host.succeed(f"kill -KILL {pid}")
         assert job.wait().status == 128 + 9
     host.wait_until(lambda: users() == before)
+    with Backend(host, web).counting() as risen:
+        ping(host.outside, web, 20)
+    assert risen["tx_packets"] >= 20 and not risen["rx_traced"]
     assert re.search(r"dom0 -> web \(domain \d+\)\nSTAGE +COUNT +P50 +P90 +P99 +MAX\nqueue", table)
 
 

@@ -21,7 +21,7 @@ VCPUS = QUEUES = 4
 DOM0_VCPUS, CPUS, LLCS = 16, 512, 32
 COUNTERS = (
     "tx_copied tx_mapped tx_batches tx_throttled tx_gso tx_unsegmented tx_unoffloaded polls "
-    "poll_hits naps rx_direct rx_batches rx_deferred rx_spread unmapped_direct steered "
+    "poll_hits naps rx_direct rx_batches rx_deferred rx_spread rx_traced unmapped_direct steered "
     "rebinds wake_hints"
 ).split()
 CAUSES = "qdisc mtu filter route socket ring malformed other".split()

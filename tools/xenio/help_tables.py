@@ -91,7 +91,7 @@ STAGES = Table("Stages", "Stage", {
 }, "Packets to a NIC end with `queue`, and those from dom0 begin with it. Percentiles are by "
 "nearest rank, and under 1% low. `MAX` is exact.")  # fmt: skip
 LEFT_OUT = Table("Samples that are left out", "Line", {
-    "Unfinished:": "dropped in `queue`, or split there for a device without GSO",
+    "Unfinished:": "dropped in `queue`, split there for a device without GSO, or missed a step",
     "Lost:": "found no room in the kernel. That is likelier behind long queues, so percentiles "
     "may be low; raise `--every`, or give `--domain`",
     "Frozen:": "had two equal stamps",

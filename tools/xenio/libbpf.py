@@ -8,9 +8,11 @@ from contextlib import ExitStack
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 
 from . import XenioError
+from .sysfs import read_if_there
 
 HOME = "/usr/lib/xenio"
 LIBRARY = "libbpf.so.1"
+LOCKDOWN = "/sys/kernel/security/lockdown"
 POINTER_CALLS = (
     "bpf_map__initial_value bpf_object__find_map_by_name bpf_object__next_program "
     "bpf_object__open bpf_program__attach ring_buffer__new"
@@ -49,7 +51,10 @@ class BpfObject(ExitStack):
             size = c_size_t(len(constants))
             filled = not lib.bpf_map__set_initial_value(self._map(section), constants, size)
             check(filled, f"put the settings in {path}")
-            check(not lib.bpf_object__load(self._file), f"load {path} into the kernel")
+            loaded = not lib.bpf_object__load(self._file)
+            if not loaded and "[confidentiality]" in (read_if_there(LOCKDOWN) or ""):
+                raise XenioError(f"cannot load {path} under lockdown=confidentiality")
+            check(loaded, f"load {path} into the kernel")
         except XenioError:
             self.close()
             raise
