@@ -9,8 +9,8 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from pages import blocks
 
+from pages import blocks
 from xenio.settings import FEATURES
 from xenio_build import apt, deb, xen
 from xenio_build.steps import Step, building

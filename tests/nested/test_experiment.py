@@ -6,6 +6,7 @@ import re
 import subprocess
 
 import pytest
+
 from pages import DOCS, blocks
 
 PAGE = "experiment.md"

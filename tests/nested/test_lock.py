@@ -5,11 +5,11 @@ import re
 import shlex
 from contextlib import contextmanager
 
-import lock_frames as frames
 import pytest
-from lock_frames import FORGED, HONEST
 
+import lock_frames as frames
 from bridging import Bridge
+from lock_frames import FORGED, HONEST
 from vifs import Backend, changed, echoing, exchange
 
 NUMBER = 77

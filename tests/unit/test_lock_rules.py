@@ -5,12 +5,12 @@ import subprocess
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
-import lock_frames as frames
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from lock_frames import FORGED, HONEST
 
+import lock_frames as frames
+from lock_frames import FORGED, HONEST
 from xenio import XenioError
 from xenio.lock import allowed
 from xenio.lock.__main__ import main

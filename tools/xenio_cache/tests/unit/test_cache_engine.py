@@ -4,8 +4,8 @@ import random
 import struct
 
 import pytest
-from pages import blocks
 
+from pages import blocks
 from rigs.native import Engine
 from xenio_build import plugin
 from xenio_cache.events import Access

@@ -7,8 +7,8 @@ import re
 import subprocess
 
 import pytest
-from pages import blocks
 
+from pages import blocks
 from rigs.captures import (
     READ_DESCRIPTOR,
     SETS,
