@@ -39,11 +39,16 @@ def checksum_errors(snmp: str) -> int:
     )
 
 
+def _errors_so_far(machine: Machine) -> int:
+    return checksum_errors(machine.succeed("cat /proc/net/snmp"))
+
+
 class Streams:
     def __init__(self, host: Host, ledger: Ledger):
         self._host = host
         self.ledger = ledger
         self._machines: dict[str, Machine] = {}
+        self._errors_before: dict[str, int] = {}
         with tempfile.TemporaryDirectory() as directory:
             program = compile_program(Path(directory)).read_bytes()
         self._packed = base64.b64encode(gzip.compress(program)).decode()
@@ -62,6 +67,7 @@ class Streams:
         for job in [machine.start(unpack) for machine in machines]:
             job.succeed()
         self._machines |= {machine.name: machine for machine in machines}
+        self._errors_before |= {machine.name: _errors_so_far(machine) for machine in machines}
 
     def _receiver(self, flow: Flow) -> str:
         collector = self._host.outside.address
@@ -148,6 +154,6 @@ class Streams:
         self._send(probes, TRIAL_PROBES, TRIAL_PROBES + count)
 
     def check_checksums(self, machine: Machine) -> None:
-        """TCP would hide a damaged packet by sending it again."""
-        if count := checksum_errors(machine.succeed("cat /proc/net/snmp")):
+        """Since install(). TCP would hide a damaged packet by sending it again."""
+        if count := _errors_so_far(machine) - self._errors_before[machine.name]:
             raise SoakError(f"{machine.name} dropped {count} corrupt packets")
