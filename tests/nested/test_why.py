@@ -1,6 +1,7 @@
 """`xenio why` names each cause that is planted, and none for a healthy guest."""
 
 import json
+import re
 from contextlib import ExitStack, contextmanager, nullcontext
 
 import pytest
@@ -93,6 +94,9 @@ class Scene:
         with self.set(pin.format(3), pin.format("all")), loads.spinning(self.host, [hog]):
             yield
 
+    def dom0_in_first_llc(self):
+        return self.set("xl vcpu-pin 0 all 0-1", "xl vcpu-pin 0 all all")
+
     def paused(self):
         return self.set("xl pause pvh", "xl unpause pvh")
 
@@ -158,7 +162,7 @@ ALONE = [
 ]
 VARIATIONS = [
     ("dom0_cap", "receiving", "cap", "dom0 is capped"),
-    ("delay", "pinged", "qdisc", "about 30 ms"),
+    ("delay", "pinged", "qdisc", "delayed packets by about"),
     ("police", "sending", "qdisc", "ingress qdisc"),
     ("guests_checksums", "receiving_ipv6", "offloads", "checksums"),
     ("deaf", "pinged", "ring-full", "waiting in netback"),
@@ -173,7 +177,9 @@ VARIATIONS = [
     "case", [*ALONE, *(pytest.param(each, marks=full) for each in VARIATIONS)], ids=lambda c: c[0]
 )
 def test_a_cause_that_is_planted_alone_comes_first(scene, case):
-    assert_first(scene, *case)
+    first = assert_first(scene, *case)
+    if case[0] == "delay":  # it is estimated from samples of the backlog
+        assert int(re.search(r"about (\d+) ms", first["text"])[1]) == pytest.approx(30, rel=0.25)
 
 
 @full
@@ -182,7 +188,9 @@ def test_a_cause_that_is_planted_alone_comes_first(scene, case):
 )
 def test_its_command_cures_it(scene, name):
     plant, traffic, expected, _ = next(case for case in ALONE if case[0] == name)
-    with scene.planted(traffic, plant):
+    # Co-scheduling does not weigh a pinned hog, and might keep the freed guest in that hog's LLC.
+    plants = ("dom0_in_first_llc", plant) if name == "queueing" else (plant,)
+    with scene.planted(traffic, *plants):
         scene.host.succeed(scene.why()["causes"][0]["fixes"][0]["command"])
         assert expected not in scene.ids()
 
