@@ -38,33 +38,41 @@ def failing(host, allocator, module, percent):
     injected["failures"] = BUDGET - int(host.succeed(f"cat {home}/times"))
 
 
-def visit(host):
-    """A guest comes, has verified traffic, and goes. Gives netback's counters."""
+@contextmanager
+def visitor(host):
+    """At the end it must have lossless traffic, and go without a trace."""
     web = host.guest("web")
-    with verified_streams(host, [(host.outside, web), (host, web)]), echoing(web):
+    yield web
+    with echoing(web):
         exchange(host.outside, web)
-    counters = Backend(host, web).counters()
     domid = web.domid()
     web.destroy()
     holdings.await_end(host, domid)
-    return counters
 
 
 def test_netback_goes_on_without_pages_or_skbs(host):
-    # First, while netback has no page of its own to copy into. It also warms the caches up.
-    with failing(host, "fail_page_alloc", "xen_netback", 100) as pages:
-        counters = visit(host)
+    # Without a page to copy into, a packet is mapped. This also warms the caches up.
+    with (
+        failing(host, "fail_page_alloc", "xen_netback", 100) as pages,
+        visitor(host) as web,
+        verified_streams(host, [(host.outside, web), (host, web)]),
+    ):
+        counters = Backend(host, web).counters()
     assert pages["failures"] and counters["tx_mapped"] and not counters["tx_copied"]
 
+    # Without an skb it is dropped, as on stock.
     before = holdings.measure(host)
     with (
+        visitor(host) as web,
         failing(host, "fail_page_alloc", "xen_netback", 50) as pages,
         failing(host, "failslab", "xen_netback", 20) as skbs,
+        Backend(host, web).counting() as risen,
+        verified_streams(host, [(host.outside, web), (host, web)]),
     ):
-        counters = visit(host)
+        web.run(f"ping -q -f -c 1500 -s 1000 -W 1 {host.outside.address}", 300)
     # One leak for each failure would be well beyond the slack.
     assert pages["failures"] and skbs["failures"] > 4 * holdings.SLAB_SLACK_OBJECTS
-    assert counters["tx_copied"] and counters["rx_direct"]
+    assert risen["tx_copied"] and risen["rx_direct"]
     assert not holdings.leaks(before, holdings.settle(host, before))
 
 
