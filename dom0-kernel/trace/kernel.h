@@ -28,6 +28,7 @@ struct device {
 };
 
 struct net_device {
+	int			ifindex;
 	struct device		dev;
 	struct {
 		struct list_head lower;
@@ -71,6 +72,14 @@ static __always_inline __u32 skb_frames(const struct sk_buff *skb)
 	void *info = (void *)(skb_head(skb) + skb->end);
 
 	return bpf_core_cast(info, struct skb_shared_info)->gso_segs ?: 1;
+}
+
+/* The verifier allows no arithmetic on a pointer, but does on a difference. */
+static __always_inline __u64 device_address(const struct net_device *dev)
+{
+	const char *zero = (const char *)bpf_core_cast(NULL, struct net_device);
+
+	return (const char *)dev - zero;
 }
 
 static __always_inline bool has_lower_device(const struct net_device *dev)

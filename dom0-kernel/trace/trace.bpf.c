@@ -23,6 +23,8 @@
 #include "kernel.h"
 
 #define SLOT_BITS	11
+#define END_BITS	13
+#define GOLDEN_RATIO	0x61c8864680b583ebull
 #define MAX_QUEUES	16384
 #define RING_BYTES	(1 << 20)
 
@@ -65,6 +67,8 @@ struct slot {
 	struct record	record;
 } slots[1 << SLOT_BITS];
 
+__u64 ends[1 << END_BITS];
+
 struct cpu {
 	__u64		fetched;	/* when the running transmit batch began */
 	__u64		in_gro;		/* the sampled skb that GRO is looking at */
@@ -100,7 +104,7 @@ static __always_inline struct cpu *this_cpu(void)
 
 static __always_inline struct slot *slot_for(__u64 skb)
 {
-	return &slots[skb * 0x61c8864680b583ebull >> (64 - SLOT_BITS)];
+	return &slots[skb * GOLDEN_RATIO >> (64 - SLOT_BITS)];
 }
 
 static __always_inline struct slot *sample_of(__u64 skb)
@@ -152,11 +156,22 @@ static __always_inline bool pick(void)
 	return !(bpf_get_prandom_u32() % request.every);
 }
 
+/* Reading a name would take longer than the stage that is being timed, so the
+ * answer is kept in the low bits of a word that identifies the device.
+ */
 static __always_inline __u16 end_at(const struct net_device *dev)
 {
-	long domid = vif_domid(dev);
+	__u64 key = (device_address(dev) ^ (__u64)dev->ifindex << 32) * GOLDEN_RATIO;
+	volatile __u64 *known = &ends[key >> (64 - END_BITS)];
+	__u64 word = *known;
+	long domid;
 
-	return domid < 0 ? END_NIC : domid;
+	if (word >> 16 != key >> 16) {
+		domid = vif_domid(dev);
+		*known = word = (key & ~0xffffull) | (domid < 0 ? END_NIC : (__u16)domid);
+	}
+
+	return word;
 }
 
 static __always_inline bool wanted(__u16 end)
@@ -312,8 +327,9 @@ static __always_inline void netback_takes(__u64 queue, __u64 skb)
 	if (!slot)
 		return;
 
-	bpf_map_update_elem(&batches, &queue, &none, BPF_NOEXIST);
 	slot->record.ns[TAKEN] = bpf_ktime_get_ns();
+	if (!bpf_map_lookup_elem(&batches, &queue))
+		bpf_map_update_elem(&batches, &queue, &none, BPF_NOEXIST);
 }
 
 static __always_inline void batch_reaches(__u64 queue, enum stamp stamp)
