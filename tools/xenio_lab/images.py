@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from xenio_build import host, linux, lockdep, modules, plugin, programs, rootfs, toolchain, xen
-from xenio_build.steps import BuildError, Step, building, digest, fresh_directory
+from xenio_build.steps import Step, building, digest, fresh_directory
 
 from . import initramfs
-from .errors import LabError
+from .errors import as_lab_error
 from .options import Options
 
 
@@ -58,22 +58,19 @@ def _module_index(kernel: linux.Kernel, stock: bool) -> Path:
 
 
 def build(options: Options, into: Path) -> Images:
-    try:
-        with building():
-            host.prepare(host.LAB_PACKAGES)
-            programs.qemu()
-            root, kernel = rootfs.build(), linux.fetch(options.kernel)
-            dom0s = lockdep.build(kernel) if options.lockdep else kernel
-            images = Images(fresh_directory(into), kernel, dom0s, root.image)
-            hypervisor = xen.build(stock=options.stock, debug=options.debug)
-            shutil.copy(hypervisor.image, images.xen)
-            if options.meter:
-                shutil.copy(hypervisor.symbols, images.xen_symbols)
-                shutil.copy(plugin.build(), images.plugin)
-            index = _module_index(dom0s, options.stock)
-            shared = "/lab/kernel" / dom0s.root.relative_to(kernel.home)
-            images.initramfs.write_bytes(bytes(initramfs.dom0(root.tree, dom0s, shared, index)))
-            (into / "guest.cpio").write_bytes(bytes(initramfs.guest(root.tree, kernel)))
-    except BuildError as error:
-        raise LabError(str(error)) from None
+    with as_lab_error(), building():
+        host.prepare(host.LAB_PACKAGES)
+        programs.qemu()
+        root, kernel = rootfs.build(), linux.fetch(options.kernel)
+        dom0s = lockdep.build(kernel) if options.lockdep else kernel
+        images = Images(fresh_directory(into), kernel, dom0s, root.image)
+        hypervisor = xen.build(stock=options.stock, debug=options.debug)
+        shutil.copy(hypervisor.image, images.xen)
+        if options.meter:
+            shutil.copy(hypervisor.symbols, images.xen_symbols)
+            shutil.copy(plugin.build(), images.plugin)
+        index = _module_index(dom0s, options.stock)
+        shared = "/lab/kernel" / dom0s.root.relative_to(kernel.home)
+        images.initramfs.write_bytes(bytes(initramfs.dom0(root.tree, dom0s, shared, index)))
+        (into / "guest.cpio").write_bytes(bytes(initramfs.guest(root.tree, kernel)))
     return images

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from xenio_build import programs, rootfs
-from xenio_build.steps import BuildError, building, fresh_directory, write_if_changed
+from xenio_build.steps import building, fresh_directory, write_if_changed
 
 from .. import initramfs, qemu
-from ..errors import LabError
+from ..errors import LabError, as_lab_error
 from ..host import GUEST_SECONDS, Host
 from ..machine import Guest
 from ..options import Options
@@ -33,12 +33,9 @@ class Disk:
             raise LabError(f"firmware must be {' or '.join(FIRMWARES)}, not {firmware!r}")
         self.firmware = firmware
         self._image, self._variables = directory / "disk.img", directory / "variables.fd"
-        try:
-            with building():
-                subprocess.run(["cp", "--sparse=always", image.disk(), self._image], check=True)
-                self._ovmf = image.ovmf()
-        except BuildError as error:
-            raise LabError(str(error)) from None
+        with as_lab_error(), building():
+            subprocess.run(["cp", "--sparse=always", image.disk(), self._image], check=True)
+            self._ovmf = image.ovmf()
         shutil.copy(self._ovmf / "OVMF_VARS_4M.fd", self._variables)
 
     def qemu_arguments(self) -> list[str]:
