@@ -35,7 +35,11 @@ main:   start_second
         read_frames 5
         finish
 
-second: configure 0x10, PORTS
+second: cmpl $1 << 24, APIC + 0x20              # any further CPUs start here too
+        je driver
+        hlt
+
+driver: configure 0x10, PORTS
         configure 0x04, 5                       # ports and DMA on
         put PORTS + 8, QUEUE >> 12, %eax
         .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8
