@@ -27,11 +27,12 @@ def wanted_by(item):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """Group the tests by host. Those that boot their own, or none, come first."""
+    """Group the tests by host. The unit tests come first, then those that boot their own."""
     boots = {}
 
     def boot(item):
-        # A unit test may have a `host` of its own, which does not come from the lab.
+        if item.path.parent.name == "unit":
+            return -2
         if not {"host", "lab"} <= set(item.fixturenames):
             return -1
         return boots.setdefault(wanted_by(item), len(boots))
