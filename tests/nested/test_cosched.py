@@ -92,12 +92,12 @@ class TestOneStream:
             assert {v["llc"] for v in scheduler.vcpus("dom0")} == {0}
 
     def test_a_saturated_host_takes_a_small_home_back(self, host, guest, scheduler):
-        web, neighbour = guest("pv"), guest("second")
+        web, neighbours = guest("pv"), [guest("second"), guest("third")]
         with host.outside.stream_to(web, LIGHT):
             scheduler.wait_until_paired(web)
             before = scheduler.counters()
-            # Twice in dom0, for its two vCPUs.
-            with loads.spinning(host, [host, host, web, neighbour]):
+            # The guest and both of dom0's vCPUs may share one LLC, so the other needs two more.
+            with loads.spinning(host, [host, host, web, *neighbours]):
                 scheduler.wait_for("periods_saturated", before)
                 host.wait_until(lambda: all(v["home"] is None for v in scheduler.all_vcpus()))
                 assert scheduler.vcpus("pv")[0]["io"]
