@@ -12,7 +12,7 @@ from .switch import Endpoint, Link, NoRouteError, Switch, spawn
 from .xenstore import Xenstore
 
 PORT_NAME = "xenio.lab"
-HEARTBEAT_SECONDS = 10
+WATCH_SECONDS = 10
 BEYOND_DOM0 = ("outside", "lab/meter")
 
 
@@ -97,6 +97,6 @@ def main() -> None:
             spawn(_accept, switch, server),
             spawn(switch.serve, uplink, lines, "the build machine"),
         ]
+        uplink.send({"op": "alive"})
         while all(thread.is_alive() for thread in threads):
-            uplink.send({"op": "alive"})
-            time.sleep(HEARTBEAT_SECONDS)
+            time.sleep(WATCH_SECONDS)

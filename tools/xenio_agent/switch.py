@@ -4,6 +4,7 @@ A message is a JSON object with an `op` and the `id` of its job.
 
 Towards the runner: `run` (target, command), `ack` and `kill`.
 From the runner: `out` and `err` (data, in base64), then one `exit` (status, or error).
+A switch answers `ping` with `alive`. Neither has a job.
 """
 
 import json
@@ -59,6 +60,9 @@ class Switch:
         self._jobs: dict[str, tuple[Endpoint, Endpoint]] = {}
 
     def deliver(self, source: Endpoint, message: Message) -> None:
+        if message["op"] == "ping":
+            source.send({"op": "alive"})
+            return
         job = message.get("id", "")
         if message["op"] == "run":
             try:

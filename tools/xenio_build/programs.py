@@ -14,6 +14,7 @@ HOME = BUILD / "programs"
 QEMU = HOME / "qemu/qemu-system-x86_64"
 QEMU_PLUGIN_HEADER = HOME / "qemu/qemu-plugin.h"
 IPERF3 = HOME / "iperf3/iperf3"
+YARDSTICK = ROOT / "tools/xenio_lab/yardstick.c"
 
 QEMU_DEVICES = (
     "AMD_IOMMU HPET ISA_DEBUG Q35 VIRTIO_9P VIRTIO_BLK VIRTIO_NET VIRTIO_PCI VIRTIO_SERIAL VTD"
@@ -67,6 +68,18 @@ def _make_iperf3(step: Step, source: Path) -> None:
 def qemu() -> Path:
     _build("qemu", [*QEMU_DEVICES, *QEMU_OPTIONS], [QEMU, QEMU_PLUGIN_HEADER], _make_qemu)
     return QEMU
+
+
+def yardstick() -> Path:
+    """The program by which the lab calibrates its clock."""
+    toolchain.prepare()
+    program, flags = HOME / YARDSTICK.stem, "-O2 -Wall -Wextra -Werror".split()
+    inputs = digest(toolchain.identity(), *flags, YARDSTICK)
+    if (step := Step("Building the lab's yardstick", program.name, inputs, [program])).needed:
+        with step:
+            HOME.mkdir(exist_ok=True)
+            step.run(toolchain.command("gcc", *flags, "-o", program, YARDSTICK))
+    return program
 
 
 def iperf3() -> Path:

@@ -5,7 +5,7 @@ import math
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import BinaryIO
@@ -18,6 +18,7 @@ from .errors import DeadlineError, LabError
 from .host import Host
 from .logs import new_run
 from .options import DOM0_TYPES, SCHEDULERS, SHAPES, Options
+from .pace import PACES
 
 TIMED_OUT, FAILED, INTERRUPTED = 124, 125, 130
 FAILURE_BYTES = 4096  # of what a failed script printed, the end that is shown
@@ -69,6 +70,13 @@ def _host_options() -> argparse.ArgumentParser:
     add("--debug", action="store_true", help="a hypervisor with assertions")
     add("--lockdep", action="store_true", help="a dom0 kernel with lock, slab and sleep checks")
     add("--icount", action="store_true", help="a clock that counts instructions")
+    add(
+        "--pace",
+        choices=PACES,
+        default=PACES[0],
+        help="hardware slows the nested clock while the script runs, so that timers weigh as they "
+        "do on a real CPU (%(default)s)",
+    )
     add("--meter", action="store_true", help="load the meter, for lab-meter")
     add("--model", default=Options.model, help="the meter's caches: llc, none, or a machine")
     add("--out", type=Path, metavar="DIR", help="where files written to $OUT go (build/lab/runs)")
@@ -142,10 +150,13 @@ def _run(host: Host, script: bytes, timeout: float, streams: tuple[BinaryIO, Bin
 
 
 @contextmanager
-def _booted(options: Options) -> Iterator[Host]:
+def _booted(options: Options, pace: str) -> Iterator[Host]:
+    if pace == "hardware" and options.icount:
+        raise LabError("--pace hardware and --icount both set the clock; choose one")
     with Host(options) as host:
         try:
-            yield host
+            with host.clock.slowed() if pace == "hardware" else nullcontext():
+                yield host
         except KeyboardInterrupt:
             say(host.logs.tail())
             raise
@@ -155,10 +166,13 @@ def _booted(options: Options) -> Iterator[Host]:
             say(f"files written to $OUT are in {host.out}")
 
 
-def _compare(options: Options, script: bytes, repeats: int, timeout: float) -> int:
+def _compare(options: Options, script: bytes, arguments: argparse.Namespace) -> int:
     def run(options: Options) -> compare.Run:
-        with _booted(options) as host, (log := host.out / "output.txt").open("wb") as output:
-            status = _run(host, script, timeout, (output, output))
+        with (
+            _booted(options, arguments.pace) as host,
+            (log := host.out / "output.txt").open("wb") as output,
+        ):
+            status = _run(host, script, arguments.timeout, (output, output))
         if status:
             sys.stderr.buffer.write(log.read_bytes()[-FAILURE_BYTES:])
             sys.stderr.flush()
@@ -168,7 +182,7 @@ def _compare(options: Options, script: bytes, repeats: int, timeout: float) -> i
 
     out = options.out or new_run() / "out"
     try:
-        runs = compare.take_turns(options, repeats, out, run)
+        runs = compare.take_turns(options, arguments.repeats, out, run)
     except ScriptFailedError as failure:
         return int(failure.args[0])
     print(compare.summary(*runs))
@@ -183,12 +197,12 @@ def _session(arguments: argparse.Namespace) -> int:
     given["meter"] |= arguments.command == "compare"
     options = Options(**given)
     if arguments.command == "shell":
-        with _booted(options) as host:
+        with _booted(options, arguments.pace) as host:
             return terminal.interact(host, arguments.timeout)
     script = _read_script(arguments.script)
     if arguments.command == "compare":
-        return _compare(options, script, arguments.repeats, arguments.timeout)
-    with _booted(options) as host:
+        return _compare(options, script, arguments)
+    with _booted(options, arguments.pace) as host:
         return _run(host, script, arguments.timeout, (sys.stdout.buffer, sys.stderr.buffer))
 
 

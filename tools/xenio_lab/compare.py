@@ -18,6 +18,8 @@ KINDS = {
     "spinning": "counted",
     "misses": "modelled",
     "cross_llc": "modelled",
+    "streamed": "modelled",
+    "exits": "counted",
     "cycles": "modelled",
 }
 NOTE = (

@@ -18,6 +18,7 @@ from .errors import DeadlineError, LabError
 from .logs import Logs
 
 HANG_SECONDS = 90
+PING_SECONDS = 10
 POLL_SECONDS = 0.2
 # Root of a user namespace cannot become tcpdump's own user.
 TCPDUMP = '#!/bin/sh\nexec /usr/bin/tcpdump -Z root "$@"\n'
@@ -107,6 +108,13 @@ class Emulator:
         self._attach("dom0", self._accept(agent))
         while not self._up.wait(POLL_SECONDS):
             self.check()
+        spawn(self._keep_asking, self._process)
+
+    def _keep_asking(self, process: "subprocess.Popen[bytes]") -> None:
+        """By this machine's clock: dom0's may be slowed."""
+        while process.returncode is None:
+            time.sleep(PING_SECONDS)
+            self._routes["dom0"].send({"op": "ping"})
 
     @staticmethod
     def _stop(process: "subprocess.Popen[bytes]", lifeline: socket.socket) -> None:

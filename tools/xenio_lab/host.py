@@ -23,6 +23,7 @@ from .logs import Logs
 from .machine import Guest, Job, Machine
 from .metering import HostMeter, MeterService, make_meter
 from .options import Options
+from .pace import Clock
 
 T = TypeVar("T")
 GUESTS_AT_ONCE = 4  # their hotplug scripts share a lock, and libxl gives each only 40 s
@@ -51,6 +52,7 @@ class Host(Machine):
         self.options = options
         self._cleanup = ExitStack()
         self._meter: HostMeter | None = None
+        self._clock: Clock | None = None
         self._next_number = FIRST_GUEST
         try:
             self._boot()
@@ -91,10 +93,13 @@ class Host(Machine):
         built = images.build(options, scratch / "boot")
         _stage_copies(options, fresh_directory(built.boot / "in"))
         command = qemu.command(options, built, scratch, self.logs.directory, self.out)
+        self._clock = clock = Clock(self, self.outside, scratch, built.boot)
+        self._cleanup.callback(clock.close)
+        command += clock.qemu_arguments()
         if options.meter:
             meter = make_meter(options, built, scratch)
             self._cleanup.callback(meter.close)
-            self._meter = HostMeter(meter, self, self.logs.directory)
+            self._meter = HostMeter(meter, self, self.logs.directory, clock.calibrate)
             command += meter.qemu_arguments()
         return command
 
@@ -115,6 +120,14 @@ class Host(Machine):
         if not self._meter:
             raise LabError("this host has no meter; boot it with --meter")
         return self._meter
+
+    @property
+    def clock(self) -> Clock:
+        if not self._clock or self.options.icount:
+            raise LabError(
+                "only the lab's own host can keep hardware's pace, and not with --icount"
+            )
+        return self._clock
 
     @property
     def reports(self) -> dict[str, Report]:

@@ -25,8 +25,9 @@ def make_meter(options: Options, images: Images, sockets: Path) -> Meter:
 
 
 class HostMeter:
-    def __init__(self, meter: Meter, dom0: Machine, logs: Path):
-        """`logs` is dom0's /lab/logs."""
+    def __init__(self, meter: Meter, dom0: Machine, logs: Path, on_armed: Callable[[], None]):
+        """`logs` is dom0's /lab/logs. `on_armed` is called once the meter has slowed the host."""
+        self._on_armed = on_armed
         self._kallsyms = logs / "kallsyms"
         self._meter = meter
         self._dom0 = dom0
@@ -46,9 +47,11 @@ class HostMeter:
         return "\n".join(line for line in self._symbols[1].splitlines() if "[" not in line)
 
     def start(self) -> None:
-        if not self._symbols[0]:
-            self._dom0_symbols()  # while the host is still quick
         with as_lab_error():
+            if not self._symbols[0]:
+                self._dom0_symbols()  # while the host is still quick
+                self._meter.mark()
+                self._on_armed()
             self._meter.start(self._dom0.succeed)
 
     def capture(self, path: Path, note: str = "") -> None:

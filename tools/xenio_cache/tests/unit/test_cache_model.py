@@ -55,7 +55,10 @@ def meter_of(directory, model, llcs=(0, 1, 2, 3)):
 def test_a_capture_through_the_lab_replays_as_its_report_says(directory):
     board, meter = Board(PROGRAM, directory, range(4)), meter_of(directory, "table-7.4")
     board.probe = meter._probe  # QEMU's monitor takes one client
-    host, path = HostMeter(meter, Dom0(directory), directory), directory / "nic.capture"
+    host, path = (
+        HostMeter(meter, Dom0(directory), directory, lambda: None),
+        directory / "nic.capture",
+    )
     with ExitStack() as stack:
         stack.enter_context(board.powered(options=meter.full_model.plugin_options, more=NIC))
         wire = stack.enter_context(socket.socket(socket.AF_UNIX))
@@ -92,8 +95,8 @@ def test_what_the_full_model_needs_is_named(directory):
     dom0 = Dom0(directory)
     dom0.wiring = "no such file"
     with pytest.raises(LabError, match="cannot tell where the core map is"):
-        HostMeter(meter_of(directory, "table-7.4"), dom0, directory).start()
-    plain = HostMeter(meter_of(directory, "llc"), dom0, directory)
+        HostMeter(meter_of(directory, "table-7.4"), dom0, directory, lambda: None).start()
+    plain = HostMeter(meter_of(directory, "llc"), dom0, directory, lambda: None)
     for use in (
         lambda: plain.capture(directory / "x"),
         plain.packets,
