@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -105,7 +106,7 @@ def test_an_instruction_across_two_pages_counts_once(boot: Boot) -> None:
 
 def test_each_round_of_rep_counts_and_so_does_the_last_test(boot: Boot) -> None:
     program = "main: mov $DATA, %edi; mov $1600, %ecx; part fill; rep stosl; part done; finish"
-    assert boot(program).measure()["fill"] == Counts(instructions=1600 + 1 + 1, misses=100)
+    assert boot(program).measure()["fill"] == Counts(1600 + 1 + 1, misses=100, streamed=98)
 
 
 @either_clock
@@ -169,8 +170,40 @@ def test_interrupts_do_not_change_a_reps_count(boot: Boot, accel: list[str]) -> 
 def test_misses_of_two_sweeps(boot: Boot, lines: int, stride: int, again: int) -> None:
     sweep = f"sweep read, DATA, {lines}, {stride}"
     parts = boot(f"main: {sweep}; part again; {sweep}; finish").measure()
-    assert parts["main"] == Counts(instructions=2 + 3 * lines + 1, misses=lines)
+    assert replace(parts["main"], streamed=0) == Counts(2 + 3 * lines + 1, misses=lines)
     assert parts["again"].misses == again
+
+
+@pytest.mark.parametrize(
+    ("streams", "stride", "streamed"),
+    [(1, 64, 126), (1, 128, 0), (1, -64, 0), (8, 64, 8 * 126), (9, 64, 0)],
+    ids=["forwards", "skipping", "backwards", "eight-at-once", "nine-at-once"],
+)
+def test_streamed_misses(boot: Boot, streams: int, stride: int, streamed: int) -> None:
+    """Each stream covers two pages, and the first line of a page is never streamed."""
+    reads = "; ".join(f"read {number << 16}(%esi)" for number in range(streams))
+    loop = f"mov $DATA, %esi; mov $128, %ecx; 1: {reads}; add ${stride}, %esi; loop 1b"
+    counts = boot(f"main: {loop}; finish").measure()["main"]
+    assert (counts.misses, counts.streamed) == (128 * streams, streamed)
+
+
+def test_each_vm_exit_counts(boot: Boot) -> None:
+    """The guest is this same flat machine, and its hypercall is intercepted."""
+    segment = "movw $0x{1:x}, VMCB + 0x{0:x} + 2; movl $-1, VMCB + 0x{0:x} + 4"
+    program = f"""
+        .set VMCB, DATA
+        main: mov $0xc0000080, %ecx; rdmsr; or $0x1000, %eax; wrmsr
+            mov $0xc0010117, %ecx; mov $VMCB + 0x1000, %eax; xor %edx, %edx; wrmsr
+            movl $3, VMCB + 0x10; movl $1, VMCB + 0x58
+            {segment.format(0x410, 0xC9B)}; {segment.format(0x420, 0xC93)}
+            movl $0x1000, VMCB + 0x4d0; movl $0x11, VMCB + 0x558; movl $2, VMCB + 0x570
+            mov $250, %ebx
+        part host; movl $guest, VMCB + 0x578; mov $VMCB, %eax; vmrun; dec %ebx; jnz host; finish
+        guest: nop; vmmcall
+    """
+    parts = boot(program, more=["-cpu", "max"]).measure()
+    assert (parts["host"].exits, parts["guest"].instructions) == (250, 2 * 250)
+    assert total(parts.values()).exits == 250
 
 
 @pytest.mark.parametrize("options", [["caches=off"], ["l1=2:2", "llc=4:2", "xen=1:2:1"]])
@@ -261,7 +294,7 @@ def test_spinning_goes_to_the_code_that_spins(boot: Boot) -> None:
 def test_marks_zero_the_counts_and_keep_the_cache(boot: Boot) -> None:
     board = boot("main: sweep read, DATA, 500; finish")
     instructions = 2 + 3 * 500 + 2
-    assert board.measure()["main"] == Counts(instructions, misses=500)
+    assert board.measure()["main"] == Counts(instructions, misses=500, streamed=492)
 
     board.probe.qmp.execute("system_reset")
     board.wait(2)
@@ -281,7 +314,7 @@ def test_arming_reaches_code_that_is_already_translated(boot: Boot) -> None:
     board.probe.start()
     board.probe.qmp.execute("system_reset")
     board.wait(2)
-    assert board.stop()["main"] == Counts(2 + 3 * 500 + 2, misses=500)
+    assert board.stop()["main"] == Counts(2 + 3 * 500 + 2, misses=500, streamed=492)
 
 
 @either_clock

@@ -100,6 +100,10 @@ def test_totals(report: Report) -> None:
     assert report.total("idle") == Counts()
 
 
+def test_prices() -> None:
+    assert Counts(7, misses=5, streamed=3, exits=2).cycles == 7 + 2 * 400 + 3 * 25 + 2 * 1000
+
+
 def test_a_module_total_leaves_out_other_domains_at_the_same_address(report: Report) -> None:
     assert report.total(module="bridge") == Counts(75, 0, 1, 1)
     assert report.total("dom0", module="tun") == Counts()
@@ -128,6 +132,8 @@ def test_json(report: Report) -> None:
         "spinning": 400,
         "misses": 2,
         "cross_llc": 1,
+        "streamed": 0,
+        "exits": 0,
         "cycles": 2307,
     }
     assert [(row["owner"], row["symbol"], row["module"]) for row in data["symbols"]] == [
@@ -161,12 +167,12 @@ def test_components(report: Report) -> None:
 
 def test_summary(report: Report) -> None:
     lines = [" ".join(line.split()) for line in report.summary(top=3).splitlines()]
-    assert "xen 1,507 400 2 1 2,307 76.7%" in lines
-    assert "dom0: br_handle_frame [bridge] 70 0 1 1 470 15.6%" in lines
+    assert "xen 1,507 400 2 1 0 0 2,307 76.7%" in lines
+    assert "dom0: br_handle_frame [bridge] 70 0 1 1 0 0 470 15.6%" in lines
     assert not any(line.startswith("web:") for line in lines)
     assert {"Counted:", "Modelled:"} <= {line.partition(" ")[0] for line in lines}
 
 
 def test_summary_of_nothing() -> None:
     summary = Sample([], SAMPLE.xen_symbols, [0]).report({}, {}).summary()
-    assert "total 0 0 0 0 0 0.0%" in " ".join(summary.split())
+    assert "total 0 0 0 0 0 0 0 0.0%" in " ".join(summary.split())

@@ -7,21 +7,28 @@ LLC_BYTES = 4 << 20
 LLC_WAYS = 16
 LINE_BYTES = 64  # fixed in the plugin
 LLC_SETS = LLC_BYTES // (LLC_WAYS * LINE_BYTES)
-MISS_CYCLES = 400
+MISS_CYCLES, STREAMED_CYCLES, EXIT_CYCLES = 400, 25, 1000
+PRICES = (
+    f"instructions + {MISS_CYCLES} a lone miss + {STREAMED_CYCLES} a streamed miss "
+    f"+ {EXIT_CYCLES:,} a VM exit"
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Counts:
-    """`spinning` is a part of `instructions`, and `cross_llc` a part of `misses`."""
+    """`spinning` is a part of `instructions`, and `cross_llc` and `streamed` of `misses`."""
 
     instructions: int = 0
     spinning: int = 0
     misses: int = 0
     cross_llc: int = 0
+    streamed: int = 0
+    exits: int = 0
 
     @property
     def cycles(self) -> int:
-        return self.instructions + MISS_CYCLES * self.misses
+        misses = MISS_CYCLES * (self.misses - self.streamed) + STREAMED_CYCLES * self.streamed
+        return self.instructions + misses + EXIT_CYCLES * self.exits
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(
@@ -29,6 +36,8 @@ class Counts:
             self.spinning + other.spinning,
             self.misses + other.misses,
             self.cross_llc + other.cross_llc,
+            self.streamed + other.streamed,
+            self.exits + other.exits,
         )
 
     def to_json(self) -> dict[str, int]:

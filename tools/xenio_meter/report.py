@@ -7,12 +7,31 @@ from xenio.columns import align
 from xenoprof import XenoprofError, components
 
 from . import full
-from .counts import LINE_BYTES, LLC_BYTES, LLC_WAYS, MISS_CYCLES, Counts, total
+from .counts import (
+    EXIT_CYCLES,
+    LINE_BYTES,
+    LLC_BYTES,
+    LLC_WAYS,
+    MISS_CYCLES,
+    PRICES,
+    STREAMED_CYCLES,
+    Counts,
+    total,
+)
 from .errors import MeterError
 from .symbols import Symbol
 
 FORMAT_VERSION = 1
-COLUMNS = ("instructions", "spinning", "misses", "cross-LLC", "cycles", "share")
+COLUMNS = (
+    "instructions",
+    "spinning",
+    "misses",
+    "cross-LLC",
+    "streamed",
+    "exits",
+    "cycles",
+    "share",
+)
 
 
 class Report:
@@ -89,6 +108,8 @@ class Report:
                 "ways": LLC_WAYS,
                 "line_bytes": LINE_BYTES,
                 "miss_cycles": MISS_CYCLES,
+                "streamed_cycles": STREAMED_CYCLES,
+                "exit_cycles": EXIT_CYCLES,
                 **({} if self._default_model else {"off": True}),
             },
             "total": self.total().to_json(),
@@ -116,13 +137,13 @@ class Report:
             for owner, (name, module), counts in ranked:
                 table.append(row(f"{owner}: {name}" + (f" [{module}]" if module else ""), counts))
         modelled = (
-            "Modelled: LLC misses, the part of them served by another LLC, and cycles\n"
-            f"(instructions + {MISS_CYCLES} a miss). The share is of cycles.\n"
+            "Modelled: LLC misses, those served by another LLC, those streamed, and cycles\n"
+            f"({PRICES}).\nThe share is of cycles. "
             f"LLCs: {len(set(self._llc_of_cpu))} of {LLC_BYTES >> 20} MiB, {LLC_WAYS}-way."
         )
         return (
             f"{align(table)}\n\n"
-            "Counted: instructions, and the part of them spent spinning.\n"
+            "Counted: instructions, the part of them spent spinning, and VM exits.\n"
             + (modelled if self._default_model else "The default cache model is off: no misses.")
             + (f"\n\n{self._more.summary()}" if self._more else "")
         )

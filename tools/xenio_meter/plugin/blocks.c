@@ -95,13 +95,16 @@ void blocks_print(FILE *out)
             sum.spinning += part->spinning;
             sum.misses += part->misses;
             sum.cross_llc += part->cross_llc;
+            sum.streamed += part->streamed;
+            sum.exits += part->exits;
             sum.entries += part->entries;
         }
         if (sum.instructions || sum.misses) {
             blocks_print_address(out, n);
             fprintf(out, " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64
-                    " %" PRIx64 "\n", sum.instructions, sum.spinning,
-                    sum.misses, sum.cross_llc, sum.entries);
+                    " %" PRIx64 " %" PRIx64 " %" PRIx64 "\n", sum.instructions,
+                    sum.spinning, sum.misses, sum.cross_llc, sum.streamed,
+                    sum.exits, sum.entries);
         }
     }
 }

@@ -18,6 +18,8 @@ struct counts {
     uint64_t spinning;
     uint64_t misses;
     uint64_t cross_llc;
+    uint64_t streamed;
+    uint64_t exits;
     uint64_t entries;
 };
 

@@ -11,6 +11,7 @@
 #include "count.h"
 #include "full.h"
 #include "spin.h"
+#include "stream.h"
 #include "x86.h"
 
 #define NO_LINE   UINT64_MAX
@@ -27,6 +28,7 @@ struct cpu {
     uint64_t last_line;     /* virtual; of the block's latest access */
     bool last_was_store;
     struct counts *blocks;
+    struct stream stream;
     struct spin spin;
 } __attribute__((aligned(HOST_PAIR)));
 
@@ -115,6 +117,13 @@ static void on_pause(unsigned index, void *address)
     spin_pause(&cpus[index].spin, (uintptr_t)address);
 }
 
+/* Each entry to a guest ends in one exit, which no instruction shows. */
+static void on_vmrun(unsigned index, void *unused)
+{
+    (void)unused;
+    cpus[index].block->exits++;
+}
+
 static void touch(struct cpu *cpu, qemu_plugin_meminfo_t info, uint64_t vaddr,
                   bool store)
 {
@@ -147,6 +156,7 @@ static void touch(struct cpu *cpu, qemu_plugin_meminfo_t info, uint64_t vaddr,
     if (result != CACHE_HIT) {
         cpu->block->misses++;
         cpu->block->cross_llc += result == CACHE_MISS_REMOTE;
+        cpu->block->streamed += stream_miss(&cpu->stream, line);
     }
 }
 
@@ -187,6 +197,9 @@ void count_instrument(struct qemu_plugin_tb *tb)
         }
         if (decoded.is_pause) {     /* which ends its block */
             qemu_plugin_register_vcpu_insn_exec_cb(insn, on_pause, flags, haddr);
+        }
+        if (decoded.is_vmrun) {
+            qemu_plugin_register_vcpu_insn_exec_cb(insn, on_vmrun, flags, NULL);
         }
         if (cache || full_enabled) {
             qemu_plugin_register_vcpu_mem_cb(insn, on_access, flags,

@@ -57,6 +57,7 @@ static struct instruction rounds_of(unsigned accesses, enum qemu_plugin_mem_rw k
 
 struct instruction x86_decode(const struct qemu_plugin_insn *insn)
 {
+    static const uint8_t vmrun[] = { 0x0f, 0x01, 0xd8 };
     uint8_t bytes[MAX_BYTES];
     size_t size = qemu_plugin_insn_data(insn, bytes, sizeof(bytes));
     bool repeats = false;
@@ -64,6 +65,9 @@ struct instruction x86_decode(const struct qemu_plugin_insn *insn)
 
     for (at = 0; at < size && is_prefix(bytes[at]); at++) {
         repeats |= bytes[at] == REP || bytes[at] == REPNE;
+    }
+    if (size - at == sizeof(vmrun) && !memcmp(bytes + at, vmrun, sizeof(vmrun))) {
+        return (struct instruction){ .is_vmrun = true };
     }
     if (!repeats || at + 1 != size) {
         return (struct instruction){ 0 };

@@ -9,6 +9,7 @@
 
 struct instruction {
     bool is_pause;
+    bool is_vmrun;
     /* Each round of a rep makes this many accesses of this kind.  Else zero. */
     unsigned round_accesses;
     enum qemu_plugin_mem_rw round_kind;
