@@ -152,7 +152,7 @@ def test_a_line_in_xen(monkeypatch):
         host.fail("xl set-parameters skip-flush=on")
         host.succeed("xenio set skip-flush=off")
 
-        _, netback = carry_traffic(host, host.guest("web"))
+        _, netback = carry_traffic(host, host.guest("web", 'tsc_mode="always_emulate"'))
         status = host.status()
         assert netback["tx_mapped"] and status["settings"]["skip-flush"] == "off"
         assert status["counters"]["fast_rdtscs"] and not status["counters"]["flushes_skipped"]

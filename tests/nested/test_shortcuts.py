@@ -55,7 +55,7 @@ def test_a_driver_domain_is_never_believed(host, scheduler):
 
 
 def test_a_trapped_rdtsc_is_short_and_behaves_the_same(guest, scheduler):
-    web = guest("pv")
+    web = guest("trapped", 'tsc_mode="always_emulate"')
     forbidden = set()
     for setting in ("on", "off"):
         scheduler.set("fast-rdtsc", setting)

@@ -4,60 +4,37 @@ import base64
 import json
 import re
 from collections import Counter
+from dataclasses import replace
 from random import Random
 
 import pytest
 
 from debian_python import python
+from fake_bench import DEFAULT, bench, figures, measurer
 from xenio.paired import alternate, ratio_interval
 from xenio_bench import demo, web
-from xenio_bench.suite import rows, tables, targets
+from xenio_bench.suite import checks, rows, tables, targets
 from xenio_bench.suite.contenders import CONTENDERS
 from xenio_bench.suite.paced import round_trips
 from xenio_bench.suite.plan import Choice, Run, boots
 from xenio_bench.suite.results import load
-from xenio_bench.suite.run import fill, open_results
+from xenio_bench.suite.run import open_results
 from xenio_bench.suite.samples import Cell, Ratio, compare
 from xenio_bench.suite.traffic import WORKLOADS
 from xenio_lab import LabError, Options, loads
 
-DEFAULT = Choice([row.name for row in rows.DEFAULT])
 SMALL = Choice(["datapath"], ["credit"], ["ping"], repeats=2)
-COSTS = {"stock": 1000, "tuned": 600, "xenio": 550}
-
-
-def figures(run):
-    """xenio takes 0.55 of stock's cycles, and its UDP has half the throughput."""
-    cost = COSTS[run.contender] * (1 + run.repeat / 100)
-    if run.rig == "counted":
-        parts = dict.fromkeys(("xen_instructions", "dom0_instructions", "guest_instructions"), 100)
-        return {"modelled_cycles": cost, **parts, "misses": (cost - 300) / 400}
-    if run.workload == "busy":
-        return {"p99_round_trip": cost / 10, "lost": 0}
-    return {"throughput": 50 if (run.contender, run.workload) == ("xenio", "udp-out") else 100}
-
-
-def measurer(boot):
-    return ((run, figures(run)) for run in boot)
-
-
-def bench(choice, directory, measure=measurer, given=None):
-    path, results = open_results(choice, given, directory)
-    fill(results, path, choice, measure)
-    return path
 
 
 def test_each_side_of_a_pair_goes_first_in_turn():
     assert alternate(5) == [0, 1, 1, 0, 0, 1, 1, 0, 0, 1]
 
 
-def test_the_hypervisors_take_turns_and_share_out_the_repeats():
-    one_host = boots(Choice(["datapath"], ["credit"]))
-    assert [(boot[0].contender, {run.repeat for run in boot}) for boot in one_host] == [
-        ("stock", {0, 1, 2}),
-        ("xenio", {0, 1, 2}),
-        ("stock", {3, 4}),
-        ("xenio", {3, 4}),
+def test_the_hypervisors_take_turns_with_a_boot_for_each_repeat():
+    assert [{(run.contender, run.repeat) for run in boot} for boot in boots(DEFAULT)] == [
+        {(name, repeat) for name in names}
+        for repeat in range(3)
+        for names in (["stock", "tuned"], ["xenio"], ["kvm"])
     ]
 
 
@@ -84,15 +61,15 @@ def test_boots_make_each_missing_run_once_on_a_host_that_suits_it(seed):
     plan = boots(choice, done)
     assert Counter(run for boot in plan for run in boot) == Counter(set(choice.runs()) - done)
     for boot in plan:
-        assert len({(run.rig, run.sched, CONTENDERS[run.contender].stock) for run in boot}) == 1
+        assert len({(run.rig, run.sched, CONTENDERS[run.contender].system) for run in boot}) == 1
         order = [list(CONTENDERS).index(run.contender) for run in boot]
         assert order == sorted(order) and all(run.workload in WORKLOADS for run in boot)
         assert len(set(order)) == 1 or all(CONTENDERS[run.contender].shares_boots for run in boot)
 
 
 def test_no_tuning_follows_one_that_it_cannot_undo():
-    tunings = [each.switch for each in CONTENDERS.values() if each.stock and each.switch]
-    confined = [loads.confine_io(1) in tuning(Options()) for tuning in tunings]
+    tunings = [each.switch for each in CONTENDERS.values() if each.system == "stock"]
+    confined = [loads.confine_io(1) in tuning(Options()) for tuning in tunings if tuning]
     assert confined == sorted(confined) and len(set(confined)) == 2
 
 
@@ -103,14 +80,25 @@ def test_a_lost_request_is_the_slowest():
 
 def test_targets_are_judged_and_regressions_named(tmp_path):
     results = load(bench(DEFAULT, tmp_path))
-    credit = [v for v in targets.verdicts(results) if v.sched == "credit"]
-    assert [round(v.ratio.value, 2) for v in credit] == [0.55, 0.55, 0.92, 0.55]
-    assert [v.met for v in credit] == [False, True, False, False]
+    verdicts = targets.verdicts(results)
+    assert [round(v.ratio.value, 2) for v in verdicts] == [0.55, 0.92, 0.69, *[0.55] * 4]
+    assert [v.measure for v in verdicts if v.met] == ["The same, against KVM"]
     assert set(targets.regressions(results)) == {
-        Cell("timed", sched, "udp-out", "throughput") for sched in ("credit", "credit2")
+        Cell("counted", "credit2", "udp-out", "throughput")
     }
     line = tables.of_row(results, results.rows[0]).rows[3]
-    assert line[2:] == ["xenio", "561", "550 to 572", "5", "0.55 (0.55 to 0.55)", "modelled"]
+    assert line[2:] == ["xenio", "5,555", "5,500 to 5,610", "3", "0.55 (0.55 to 0.55)", "modelled"]
+
+
+def test_the_report_shows_each_boot_what_was_left_out_and_other_prices(tmp_path):
+    results = load(bench(DEFAULT, tmp_path))
+    boots, prices = checks.of_headline(results, results.rows[0])
+    assert boots.rows[1] == ["stock", "10,000; 10,100; 10,200", "1.02", "20.0%", "20.0%"]
+    assert prices.rows[0] == ["Prices", "Against stock", "Against tuned", "Against kvm"]
+    changes = (0, -1050, 2100, -500, 1000)
+    assert [row[1][:4] for row in prices.rows[1:]] == [
+        f"{(5555 + change) / (10_100 + change):.2f}" for change in changes
+    ]
 
 
 def test_noise_and_three_percent_are_not_worse():
@@ -156,8 +144,10 @@ def test_a_failed_boot_is_kept_on_record_and_two_in_a_row_end_the_run(tmp_path):
 
 def test_a_file_takes_more_rows_but_only_from_the_same_sources(tmp_path, monkeypatch):
     path = bench(SMALL, tmp_path, given=tmp_path / "mine.json")
-    assert set(load(bench(DEFAULT, tmp_path, given=path)).runs) == set(DEFAULT.runs())
+    assert set(load(bench(DEFAULT, tmp_path, given=path)).runs) == {*SMALL.runs(), *DEFAULT.runs()}
     before = path.read_bytes()
+    with pytest.raises(LabError, match="other sources or options"):
+        bench(replace(SMALL, rate=1e9), tmp_path, given=path)
     monkeypatch.setenv("XEN_VERSION", "4.20.0-1")
     with pytest.raises(LabError, match="other sources"):
         bench(SMALL, tmp_path, given=path)
@@ -169,11 +159,11 @@ def test_the_page_has_its_plots_and_needs_no_other_file(tmp_path):
     result = python("xenio_bench.suite.page", path)
     assert result.returncode == 0, result.stderr
     page = path.with_suffix(".html").read_text()
-    counted, timed = (
+    (plot,) = (
         base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")).decode()
         for source in re.findall(r'(?:src|href)="([^"]*)"', page)
     )
-    assert "misses" in counted and "p99 round trip, ms, emulated" in timed
+    assert "misses" in plot and "VM exits" in plot
     assert "<td>MISSED</td>" in page and "Where xenio is worse" in page
 
 
@@ -188,7 +178,7 @@ def test_a_file_of_version_1_opens_whole(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"version": 3}', "its version is 3"), ("[]", "is not from `make bench`"), ("{", "line 1")],
+    [('{"version": 4}', "its version is 4"), ("[]", "is not from `make bench`"), ("{", "line 1")],
 )
 def test_a_foreign_file_is_refused_and_left_alone(tmp_path, text, message):
     (path := tmp_path / "other.json").write_text(text)
@@ -200,7 +190,8 @@ def test_a_foreign_file_is_refused_and_left_alone(tmp_path, text, message):
 @pytest.mark.parametrize(
     ("variables", "message"),
     [
-        ({"ONLY": "tcp"}, "ONLY=tcp is not one of datapath, timed"),
+        ({"ONLY": "tcp"}, "ONLY=tcp is not one of datapath, credit, timed"),
+        ({"PACE": "3"}, "PACE=3 is not one of 0.5, 1, 2"),
         ({"CONTENDERS": "ovs"}, "none of those workloads and contenders"),
         ({"RUNS": "0"}, "RUNS=0 is not a number above 0"),
         ({"RESULTS": "out.html"}, "must end in .json"),
@@ -211,9 +202,15 @@ def test_a_bad_option_is_named_before_any_boot(variables, message):
     assert (result.returncode, message in result.stderr) == (1, True), result.stderr
 
 
-def test_the_demo_says_the_kind_of_each_figure():
-    row = demo.table({"cross_llc_lines": 20}, {"cross_llc_lines": 2}).splitlines()[1]
-    assert row.split() == ["cross-LLC", "lines", "20.0", "2.0", "0.10", "modelled"]
+def test_the_demo_ends_with_a_table_and_a_plot_and_owns_up_to_a_disturbance(tmp_path):
+    choice = Choice([demo.ROW], [], ["ping"], demo.SIDES, 1)
+    results = load(bench(choice, tmp_path))
+    lines = [" ".join(line.split()) for line in demo.report(results).splitlines()]
+    assert "Ping, credit2 cycles 10,000 5,500 0.55 modelled" in lines
+    assert lines[-2:] == [f"Ping, credit2 stock {'#' * 50} 10,000", f"xenio {'#' * 28} 5,500"]
+
+    results.runs[choice.runs()[1]]["disturbance"] = 45
+    assert re.search("do not trust.*Ping +xenio .* 45%$", demo.report(results), re.DOTALL)
 
 
 def test_wrk_must_have_had_every_answer():

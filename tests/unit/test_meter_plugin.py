@@ -187,7 +187,7 @@ def test_streamed_misses(boot: Boot, streams: int, stride: int, streamed: int) -
     assert (counts.misses, counts.streamed) == (128 * streams, streamed)
 
 
-def test_each_vm_exit_counts(boot: Boot) -> None:
+def test_each_vm_exit_counts_and_gives_the_next_rip(boot: Boot) -> None:
     """The guest is this same flat machine, and its hypercall is intercepted."""
     segment = "movw $0x{1:x}, VMCB + 0x{0:x} + 2; movl $-1, VMCB + 0x{0:x} + 4"
     program = f"""
@@ -198,8 +198,10 @@ def test_each_vm_exit_counts(boot: Boot) -> None:
             {segment.format(0x410, 0xC9B)}; {segment.format(0x420, 0xC93)}
             movl $0x1000, VMCB + 0x4d0; movl $0x11, VMCB + 0x558; movl $2, VMCB + 0x570
             mov $250, %ebx
-        part host; movl $guest, VMCB + 0x578; mov $VMCB, %eax; vmrun; dec %ebx; jnz host; finish
-        guest: nop; vmmcall
+        part host; movl $guest, VMCB + 0x578; mov $VMCB, %eax; vmrun
+            cmpl $beyond, VMCB + 0xc8; jne 1f; dec %ebx; jnz host; 1: finish
+        guest: nop; ds vmmcall
+        beyond: hlt
     """
     parts = boot(program, more=["-cpu", "max"]).measure()
     assert (parts["host"].exits, parts["guest"].instructions) == (250, 2 * 250)
@@ -278,7 +280,21 @@ def test_producer_and_consumer(boot: Boot, llcs: list[int], moved: int) -> None:
 @pytest.mark.parametrize(("lap", "spinning"), [(3, 99 * 3), (128, 99 * 128), (129, 0)])
 def test_spinning_is_the_short_laps_between_pauses(boot: Boot, lap: int, spinning: int) -> None:
     program = f"main: mov $100, %ecx; 1: pause; .fill {lap - 3}, 1, 0x90; dec %ecx; jnz 1b; finish"
-    assert boot(program).measure()["main"] == Counts(1 + 100 * lap + 2, spinning)
+    counts = boot(program).measure()["main"]
+    assert (counts.instructions, counts.spinning) == (1 + 100 * lap + 2, spinning)
+
+
+def test_a_spin_stalls_only_beyond_its_patience(boot: Boot) -> None:
+    """A lap is 4 instructions, so 2,048 of them exhaust it. The short spins outnumber that."""
+    program = """
+        main: mov $3000, %ecx; 1: pause; nop; nop; loop 1b
+        part short; mov $3, %ebx
+            2: mov $2000, %ecx; 1: pause; nop; nop; loop 1b; .fill 200, 1, 0x90; dec %ebx; jnz 2b
+            finish
+    """
+    parts = boot(program).measure()
+    assert (parts["main"].spinning, parts["main"].stalled) == (4 * 2999, 4 * (2999 - 2048))
+    assert (parts["short"].spinning, parts["short"].stalled) == (3 * 4 * 1999, 0)
 
 
 def test_spinning_goes_to_the_code_that_spins(boot: Boot) -> None:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from xenio_meter import Counts, MeterError, Report, Sample
+from xenio_meter.kvm import RunningKvm
 from xenio_meter.sample import Site
 from xenio_meter.symbols import Symbol, SymbolTable
 
@@ -104,6 +105,20 @@ def test_prices() -> None:
     assert Counts(7, misses=5, streamed=3, exits=2).cycles == 7 + 2 * 400 + 3 * 25 + 2 * 1000
 
 
+def test_a_long_wait_for_a_lock_is_left_out_but_a_long_poll_is_charged() -> None:
+    spun = Counts(50_000, 49_000, stalled=40_000)
+    sites = [Site("xen", 0xFFFF82D040200110, spun), Site(0, 0xFFFFFFFFC0010010, spun)]
+    report = Sample(sites, SAMPLE.xen_symbols, [0]).report({}, {0: KALLSYMS})
+    assert (report.total("xen").stalled, report.total("xen").cycles) == (40_000, 10_000)
+    assert (report.total("dom0").stalled, report.total("dom0").cycles) == (0, 50_000)
+
+
+def test_a_kvm_guest_owns_its_huge_pages_and_the_host_the_rest() -> None:
+    host = RunningKvm({10: [2 << 20], 11: [6 << 20]})
+    places = ((2 << 20) - 1, 2 << 20, (4 << 20) - 1, 4 << 20, 7 << 20)
+    assert [host.owner(0, physical) for physical in places] == [0, 10, 10, 0, 11]
+
+
 def test_a_module_total_leaves_out_other_domains_at_the_same_address(report: Report) -> None:
     assert report.total(module="bridge") == Counts(75, 0, 1, 1)
     assert report.total("dom0", module="tun") == Counts()
@@ -134,6 +149,7 @@ def test_json(report: Report) -> None:
         "cross_llc": 1,
         "streamed": 0,
         "exits": 0,
+        "stalled": 0,
         "cycles": 2307,
     }
     assert [(row["owner"], row["symbol"], row["module"]) for row in data["symbols"]] == [
@@ -167,12 +183,12 @@ def test_components(report: Report) -> None:
 
 def test_summary(report: Report) -> None:
     lines = [" ".join(line.split()) for line in report.summary(top=3).splitlines()]
-    assert "xen 1,507 400 2 1 0 0 2,307 76.7%" in lines
-    assert "dom0: br_handle_frame [bridge] 70 0 1 1 0 0 470 15.6%" in lines
+    assert "xen 1,507 400 2 1 0 0 0 2,307 76.7%" in lines
+    assert "dom0: br_handle_frame [bridge] 70 0 1 1 0 0 0 470 15.6%" in lines
     assert not any(line.startswith("web:") for line in lines)
     assert {"Counted:", "Modelled:"} <= {line.partition(" ")[0] for line in lines}
 
 
 def test_summary_of_nothing() -> None:
     summary = Sample([], SAMPLE.xen_symbols, [0]).report({}, {}).summary()
-    assert "total 0 0 0 0 0 0 0 0.0%" in " ".join(summary.split())
+    assert "total 0 0 0 0 0 0 0 0 0.0%" in " ".join(summary.split())

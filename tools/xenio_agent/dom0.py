@@ -1,17 +1,17 @@
 """The agent in dom0. It joins the build machine, the guests and `lab-exec`."""
 
-import os
 import socket
 import threading
 import time
 
+from . import port
 from .client import SOCKET
+from .kvm import KvmGuests
 from .mailbox import DOWN, UP, Mailbox
 from .runner import Runner
 from .switch import Endpoint, Link, NoRouteError, Switch, spawn
 from .xenstore import Xenstore
 
-PORT_NAME = "xenio.lab"
 WATCH_SECONDS = 10
 BEYOND_DOM0 = ("outside", "lab/meter")
 
@@ -54,16 +54,6 @@ class Guests:
                     self._switch.drop(mailbox, "the guest is gone")
 
 
-def _open_port() -> int:
-    ports = "/sys/class/virtio-ports"
-    for port in os.listdir(ports):
-        if os.path.exists(name := f"{ports}/{port}/name"):
-            with open(name) as file:
-                if file.read().strip() == PORT_NAME:
-                    return os.open(f"/dev/{port}", os.O_RDWR)
-    raise OSError(f"no virtio port is named {PORT_NAME}")
-
-
 def _serve_client(switch: Switch, connection: socket.socket) -> None:
     with connection, connection.makefile("rb") as lines:
         switch.serve(Link(connection.sendall), lines, "lab-exec")
@@ -75,28 +65,24 @@ def _accept(switch: Switch, server: socket.socket) -> None:
 
 
 def main() -> None:
-    port = _open_port()
-
-    def write(data: bytes) -> None:
-        while data:
-            data = data[os.write(port, data) :]
-
     def route(target: str) -> Endpoint:
         if target in ("dom0", "Domain-0"):
             return runner
         return uplink if target in BEYOND_DOM0 else guests.named(target)
 
-    uplink, switch = Link(write), Switch(route)
-    runner, guests = Runner(switch.deliver), Guests(switch)
+    (uplink, lines), switch = port.connect(), Switch(route)
+    runner = Runner(switch.deliver)
+    guests = Guests(switch) if port.under_xen() else KvmGuests(switch)
     server = socket.socket(socket.AF_UNIX)
     server.bind(SOCKET)
     server.listen(64)
-    with open(port, "rb") as lines:
+    with lines:
         threads = [
-            spawn(guests.serve),
             spawn(_accept, switch, server),
             spawn(switch.serve, uplink, lines, "the build machine"),
         ]
+        if isinstance(guests, Guests):
+            threads.append(spawn(guests.serve))
         uplink.send({"op": "alive"})
         while all(thread.is_alive() for thread in threads):
             time.sleep(WATCH_SECONDS)

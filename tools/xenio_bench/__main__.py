@@ -5,8 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from xenio_lab import Options
 from xenio_lab.options import SCHEDULERS
+from xenio_lab.pace import HARDWARE_RATE
 
 from . import demo
 from .command import chosen, count, status_of
@@ -16,9 +16,12 @@ from .suite.plan import REPEATS, Choice
 from .suite.run import run
 from .suite.traffic import WORKLOADS
 
+PACES = ("0.5", "1", "2")
+"""Times the usual slowing of the clock."""
+
 
 def _demo() -> None:
-    demo.run(chosen("SCHED", SCHEDULERS) or [Options.sched])
+    demo.run(chosen("SCHED", SCHEDULERS))
 
 
 def _bench() -> None:
@@ -30,6 +33,7 @@ def _bench() -> None:
         workloads=chosen("WORKLOADS", list(WORKLOADS)),
         contenders=chosen("CONTENDERS", list(CONTENDERS)),
         repeats=count("RUNS", count("PAIRS", REPEATS)),
+        rate=HARDWARE_RATE * float((chosen("PACE", PACES) or ["1"])[-1]),
     )
     run(choice, Path(given).absolute() if (given := os.environ.get("RESULTS")) else None)
 

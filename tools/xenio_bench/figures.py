@@ -18,12 +18,15 @@ MEANINGS = {
     "dom0_instructions": Meaning("dom0's instructions", "counted"),
     "guest_instructions": Meaning("guests' instructions", "counted"),
     "spinning": Meaning("instructions of Xen + dom0 spinning", "counted"),
+    "stalled": Meaning("stalled instructions, left out of cycles", "counted"),
     "bridge_instructions": Meaning("bridge instructions", "counted"),
+    "exits": Meaning("VM exits", "counted"),
     "hypercalls": Meaning("hypercalls", "counted"),
     "event_sends": Meaning("event-channel sends", "counted"),
     "context_switches": Meaning("Xen's context switches", "counted"),
     "dom0_task_switches": Meaning("dom0's task switches", "counted"),
     "misses": Meaning("LLC misses", "modelled"),
+    "streamed_misses": Meaning("streamed LLC misses", "modelled"),
     "cross_llc_lines": Meaning("cross-LLC lines", "modelled"),
     "guests_cross_llc_lines": Meaning("guests' cross-LLC lines", "modelled"),
     "p99_round_trip": Meaning("p99 round trip, ms", "emulated"),
@@ -36,13 +39,15 @@ MEANINGS = {
     "dom0_cpu": Meaning("dom0's CPU time, %", "emulated"),
     "idle_while_queueing": Meaning("a CPU idles while one queues, % of the time", "emulated"),
     "lost": Meaning("requests lost", "counted"),
+    "slowdown": Meaning("real seconds in a nested one", "emulated"),
+    "disturbance": Meaning("CPU time lost to other work, %", "emulated"),
     "delivered": Meaning("delivered in a run", "counted", True),
 }
 LEGEND = """\
 counted:  exactly, and per delivered packet unless it says otherwise
-modelled: by the meter's model of the LLCs, per packet; cycles are all instructions + 400 a miss
+modelled: by the meter's model of the LLCs, per packet; cycles price instructions, misses and exits
 emulated: timed in QEMU without KVM; it says nothing of speed on hardware"""
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.2g}"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from xenio.columns import align
 
-TEXT_WIDTH = 100
+TEXT_WIDTH, MARKDOWN_WIDTH = 100, 110
 
 
 class Table(NamedTuple):
@@ -15,6 +15,11 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
     """The first has the headings."""
     prose: bool = False
+
+    def markdown(self) -> str:
+        heading, *rows = self.rows
+        lines = (f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows))
+        return "\n".join([textwrap.fill(self.note, MARKDOWN_WIDTH), "", *lines])
 
     def text(self) -> str:
         if self.prose:

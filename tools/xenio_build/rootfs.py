@@ -13,6 +13,7 @@ PACKAGES = (
     "python3-prometheus-client qemu-system-xen seabios sockperf tcpdump xen-utils-4.20 "
     "xenstore-utils"
 ).split()
+KVM_PACKAGES = ["qemu-system-x86"]
 IMAGE_SIZE = "8G"  # sparse; leaves room for `xl save`
 
 
@@ -26,23 +27,23 @@ class Root:
         return str(self.image.stat().st_mtime_ns)
 
 
-HOME = BUILD / "lab/rootfs"
-ROOTFS = Root(HOME / "tree", HOME / "root.img")
-
-
-def build() -> Root:
-    inputs = digest(apt.newest_source("xen"), *PACKAGES, *chroot.UNWANTED, IMAGE_SIZE)
-    step = Step("Making the lab's Debian root", "rootfs", inputs, [ROOTFS.tree, ROOTFS.image])
+def build(kvm: bool = False) -> Root:
+    """A KVM host has a root of its own, as few runs need its packages."""
+    name, packages = ("rootfs-kvm", PACKAGES + KVM_PACKAGES) if kvm else ("rootfs", PACKAGES)
+    home = BUILD / "lab" / name
+    root = Root(home / "tree", home / "root.img")
+    inputs = digest(apt.newest_source("xen"), *packages, *chroot.UNWANTED, IMAGE_SIZE)
+    step = Step("Making the lab's Debian root", name, inputs, [root.tree, root.image])
     if step.needed:
         with step:
-            tarball = fresh_directory(HOME) / "root.tar"
-            chroot.bootstrap(step, PACKAGES, tarball)
+            tarball = fresh_directory(home) / "root.tar"
+            chroot.bootstrap(step, packages, tarball)
             # One fakeroot session carries the owners from the tarball into the image.
-            ROOTFS.tree.mkdir()
+            root.tree.mkdir()
             script = (
                 'tar -xf "$1" -C "$2" --exclude="./dev/*" && mke2fs -q -t ext4 -d "$2" "$3" "$4"'
             )
-            step.run(["fakeroot", "sh", "-c", script, "-", tarball, ROOTFS.tree, ROOTFS.image,
+            step.run(["fakeroot", "sh", "-c", script, "-", tarball, root.tree, root.image,
                       IMAGE_SIZE])  # fmt: skip
             tarball.unlink()
-    return ROOTFS
+    return root

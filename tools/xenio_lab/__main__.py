@@ -118,6 +118,7 @@ def parser() -> argparse.ArgumentParser:
     shell = commands.add_parser("shell", parents=[common], help="get a prompt in dom0")
     for each in (run, shell):
         each.add_argument("--stock", action="store_true", help="Debian's Xen and modules")
+    run.add_argument("--kvm", action="store_true", help="Debian's KVM and vhost-net, and no Xen")
     both.add_argument(
         "--repeats", type=_count, default=3, metavar="N", help="boots of each (%(default)s)"
     )

@@ -20,6 +20,7 @@ KINDS = {
     "cross_llc": "modelled",
     "streamed": "modelled",
     "exits": "counted",
+    "stalled": "counted",
     "cycles": "modelled",
 }
 NOTE = (

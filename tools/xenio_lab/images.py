@@ -61,16 +61,18 @@ def build(options: Options, into: Path) -> Images:
     with as_lab_error(), building():
         host.prepare(host.LAB_PACKAGES)
         programs.qemu()
-        root, kernel = rootfs.build(), linux.fetch(options.kernel)
+        root, kernel = rootfs.build(options.kvm), linux.fetch(options.kernel)
         dom0s = lockdep.build(kernel) if options.lockdep else kernel
         images = Images(fresh_directory(into), kernel, dom0s, root.image)
-        hypervisor = xen.build(stock=options.stock, debug=options.debug)
-        shutil.copy(hypervisor.image, images.xen)
+        if not options.kvm:
+            hypervisor = xen.build(stock=options.stock, debug=options.debug)
+            shutil.copy(hypervisor.image, images.xen)
+            if options.meter:
+                shutil.copy(hypervisor.symbols, images.xen_symbols)
         if options.meter:
-            shutil.copy(hypervisor.symbols, images.xen_symbols)
             shutil.copy(plugin.build(), images.plugin)
-        index = _module_index(dom0s, options.stock)
+        index = _module_index(dom0s, options.stock or options.kvm)
         shared = "/lab/kernel" / dom0s.root.relative_to(kernel.home)
         images.initramfs.write_bytes(bytes(initramfs.dom0(root.tree, dom0s, shared, index)))
-        (into / "guest.cpio").write_bytes(bytes(initramfs.guest(root.tree, kernel)))
+        (into / "guest.cpio").write_bytes(bytes(initramfs.guest(root.tree, kernel, options.kvm)))
     return images

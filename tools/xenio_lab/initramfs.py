@@ -30,6 +30,7 @@ DOM0_MODULES = "virtio_pci virtio_blk virtio_console crc32c_generic ext4 9pnet_v
 GUEST_MODULES = (
     "xen-netfront xen-blkfront xen-privcmd xen-netback bridge xen-gntalloc xen-evtchn e1000"
 ).split()
+KVM_GUEST_MODULES = "virtio_pci virtio_console virtio_net".split()
 GUEST_PROGRAMS = (
     "bash ethtool ip nginx ping python3 sockperf taskset tcpdump xenstore-read xenstore-write"
 ).split()
@@ -143,8 +144,8 @@ def _add_python(archive: Archive, tree: Path) -> None:
     _add_packages(archive, tree, [AGENT], str(stdlib).lstrip("/"))
 
 
-def guest(tree: Path, kernel: Kernel) -> Archive:
-    archive = _base(tree, kernel, GUEST_MODULES, FILES / "guest/init")
+def guest(tree: Path, kernel: Kernel, kvm: bool = False) -> Archive:
+    archive = _base(tree, kernel, KVM_GUEST_MODULES if kvm else GUEST_MODULES, FILES / "guest/init")
     for name in GUEST_PROGRAMS:
         places = (tree / "usr/bin" / name, tree / "usr/sbin" / name)
         _add_elf(archive, tree, next(filter(Path.exists, places)), f"usr/bin/{name}")

@@ -14,8 +14,6 @@ def with_kernel_args(args: str) -> str:
 
 
 SPIN = "while :; do :; done"
-SLOW_TICKS = with_kernel_args("xen_timer_slop=50000000")
-"""An xl.cfg line for a metered PVH guest, whose tick can take longer than its usual period."""
 
 # Sends on every channel that leads to another domain, through privcmd's raw hypercall.
 _FLOOD = """

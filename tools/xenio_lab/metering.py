@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from xenio_agent.kvm import RECORD
 from xenio_agent.switch import Endpoint, Message, spawn
 from xenio_meter import Meter, Report
 
@@ -17,8 +18,9 @@ from .options import Options
 
 
 def make_meter(options: Options, images: Images, sockets: Path) -> Meter:
+    symbols = None if options.kvm else images.xen_symbols
     with as_lab_error():
-        meter = Meter(images.plugin, sockets, options.llc_of_cpu, images.xen_symbols, options.model)
+        meter = Meter(images.plugin, sockets, options.llc_of_cpu, symbols, options.model)
     if meter.has_full_model and (options.stock or options.host == "numa"):
         raise LabError("the full model needs xenio's core map and one NUMA node")
     return meter
@@ -28,6 +30,7 @@ class HostMeter:
     def __init__(self, meter: Meter, dom0: Machine, logs: Path, on_armed: Callable[[], None]):
         """`logs` is dom0's /lab/logs. `on_armed` is called once the meter has slowed the host."""
         self._on_armed = on_armed
+        self._logs = logs
         self._kallsyms = logs / "kallsyms"
         self._meter = meter
         self._dom0 = dom0
@@ -82,10 +85,13 @@ class HostMeter:
 
     def stop(self, guest_symbols: bool = False) -> Report:
         """`guest_symbols` names the guests' kernel code too, which takes longer."""
+        records = [json.loads(path.read_bytes()) for path in self._logs.glob(RECORD.format("*"))]
         with as_lab_error():
-            sample = self._meter.stop()
-        rows = [line.split() for line in self._dom0.succeed("xl list").splitlines()[2:]]
-        names = {int(row[1]): row[0] for row in rows}
+            sample = self._meter.stop({each["number"]: each["pages"] for each in records})
+        names = {each["number"]: each["name"] for each in records}
+        if sample.xen_symbols:
+            rows = [line.split() for line in self._dom0.succeed("xl list").splitlines()[2:]]
+            names = {int(row[1]): row[0] for row in rows}
         kallsyms = {0: self._dom0_symbols()}
         if guest_symbols or self._meter.has_full_model:  # which must find their user copy
             kallsyms |= dict.fromkeys(names, self._guest_symbols())

@@ -48,6 +48,10 @@ class Options:
     dom0: str = "pv"
     copy: tuple[Path, ...] = ()
     """Files and directories that dom0 finds under $IN."""
+    kvm: bool = False
+    """No Xen: Debian's kernel is the host, in dom0's place, and its guests are KVM's."""
+    next_rip: bool = True
+    """Without it, a hypervisor must decode the instruction that caused a VM exit."""
 
     def __post_init__(self) -> None:
         chosen = {"sched": SCHEDULERS, "host": SHAPES, "kernel": KERNELS, "dom0": DOM0_TYPES}
@@ -63,6 +67,8 @@ class Options:
             raise LabError("a model needs the meter; add --meter")
         if self.dom0 == "pvh" and (self.host == "chiplet" or self.meter):
             raise LabError("a PVH dom0 works neither on the chiplet host nor with the meter")
+        if self.kvm and (self.host == "chiplet" or self.dom0 == "pvh" or self.xen_args):
+            raise LabError("KVM runs neither on the chiplet host, nor with Xen's options")
         if self.memory < MIN_MEMORY:
             raise LabError(f"memory must be at least {MIN_MEMORY} MiB, not {self.memory}")
         self._check_copies()
@@ -92,7 +98,8 @@ class Options:
         xen = ("stock Xen" if self.stock else "xenio") + (" (debug)" if self.debug else "")
         kernel = self.kernel + (" (lockdep)" if self.lockdep else "")
         kernel += " in a PVH dom0" if self.dom0 == "pvh" else ""
+        hypervisor = "KVM" if self.kvm else f"{xen}, {self.sched}"
         return (
-            f"{xen}, {self.sched}, Linux {kernel}, "
+            f"{hypervisor}, Linux {kernel}, "
             f"{self.llcs} x {self.cores * self.threads} CPUs ({self.host})"
         )

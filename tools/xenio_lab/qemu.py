@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from xenio_agent.dom0 import PORT_NAME
+from xenio_agent.kvm_guest import KERNEL_ARGS
 from xenio_agent.outside import TAP
+from xenio_agent.port import PORT_NAME
 from xenio_build.programs import QEMU
 
 from .images import Images
@@ -11,7 +12,7 @@ from .options import Options
 
 BARE = (str(QEMU), "-nodefaults", "-display", "none", "-no-reboot", "-machine", "q35")
 # With ERMS or FSRM, a copy would count as one instruction a byte. Xen has no five-level paging.
-CPU = "max,-erms,-fsrm,-la57"
+CPU = "max,-erms,-fsrm,-la57,+invtsc"
 # The NIC hands over frames as they were on the wire.
 NIC = "mac=52:54:00:00:00:01,guest_tso4=off,guest_tso6=off,guest_ufo=off,guest_ecn=off"
 # Scrubbing free memory would keep idle CPUs busy long after boot.
@@ -45,7 +46,8 @@ def _topology(options: Options) -> list[str]:
         smp = f"{options.cpus},sockets=1,dies={options.llcs},{cores}"
         return ["-cpu", f"{CPU},-svm,vendor=GenuineIntel", "-smp", smp, "-m", f"{options.memory}"]
     share = options.memory // options.llcs
-    arguments = ["-cpu", CPU, "-smp", f"{options.cpus},sockets={options.llcs},{cores}"]
+    cpu = CPU if options.next_rip else f"{CPU},-nrip-save"
+    arguments = ["-cpu", cpu, "-smp", f"{options.cpus},sockets={options.llcs},{cores}"]
     if options.host != "numa":
         return [*arguments, "-m", f"{options.memory}"]
     for node in range(options.llcs):
@@ -88,15 +90,24 @@ def machine(options: Options, sockets: Path, boot: Path, logs: Path, out: Path) 
     ]
 
 
-def command(options: Options, images: Images, sockets: Path, logs: Path, out: Path) -> list[str]:
-    """A machine that QEMU boots straight into Xen."""
+def _kernel(options: Options, images: Images) -> list[str]:
+    linux = images.dom0_kernel.vmlinux
+    if options.kvm:
+        return ["-kernel", str(linux), "-append", KERNEL_ARGS, "-initrd", str(images.initramfs)]
     xen_args = f"{XEN_ARGS} sched={options.sched} dom0_max_vcpus={options.dom0_vcpus}"
     if options.dom0 == "pvh":
         xen_args += " dom0=pvh iommu=no-sharept"  # the IOMMU is Intel's, and the CPU AMD's
     return [
-        *machine(options, sockets, images.boot, logs, out),
         *("-kernel", str(images.xen), "-append", f"{xen_args} {options.xen_args}"),
-        *("-initrd", f"{images.dom0_kernel.vmlinux} {DOM0_ARGS},{escape(images.initramfs)}"),
+        *("-initrd", f"{linux} {DOM0_ARGS},{escape(images.initramfs)}"),
+    ]
+
+
+def command(options: Options, images: Images, sockets: Path, logs: Path, out: Path) -> list[str]:
+    """A machine that QEMU boots straight into its hypervisor."""
+    return [
+        *machine(options, sockets, images.boot, logs, out),
+        *_kernel(options, images),
         *("-drive", f"file={images.disk},format=raw,if=virtio,snapshot=on"),
         *_share("kernel", images.kernel.home, writable=False),
     ]

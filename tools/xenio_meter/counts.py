@@ -9,14 +9,15 @@ LINE_BYTES = 64  # fixed in the plugin
 LLC_SETS = LLC_BYTES // (LLC_WAYS * LINE_BYTES)
 MISS_CYCLES, STREAMED_CYCLES, EXIT_CYCLES = 400, 25, 1000
 PRICES = (
-    f"instructions + {MISS_CYCLES} a lone miss + {STREAMED_CYCLES} a streamed miss "
-    f"+ {EXIT_CYCLES:,} a VM exit"
+    f"instructions, but for those stalled, + {MISS_CYCLES} a lone miss "
+    f"+ {STREAMED_CYCLES} a streamed miss + {EXIT_CYCLES:,} a VM exit"
 )
 
 
 @dataclass(frozen=True, slots=True)
 class Counts:
-    """`spinning` is a part of `instructions`, and `cross_llc` and `streamed` of `misses`."""
+    """`spinning` is a part of `instructions`, and `stalled` of that. `cross_llc` and `streamed`
+    are parts of `misses`."""
 
     instructions: int = 0
     spinning: int = 0
@@ -24,11 +25,12 @@ class Counts:
     cross_llc: int = 0
     streamed: int = 0
     exits: int = 0
+    stalled: int = 0
 
     @property
     def cycles(self) -> int:
         misses = MISS_CYCLES * (self.misses - self.streamed) + STREAMED_CYCLES * self.streamed
-        return self.instructions + misses + EXIT_CYCLES * self.exits
+        return self.instructions - self.stalled + misses + EXIT_CYCLES * self.exits
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(
@@ -38,6 +40,7 @@ class Counts:
             self.cross_llc + other.cross_llc,
             self.streamed + other.streamed,
             self.exits + other.exits,
+            self.stalled + other.stalled,
         )
 
     def to_json(self) -> dict[str, int]:

@@ -29,6 +29,7 @@ COLUMNS = (
     "cross-LLC",
     "streamed",
     "exits",
+    "stalled",
     "cycles",
     "share",
 )
@@ -143,7 +144,8 @@ class Report:
         )
         return (
             f"{align(table)}\n\n"
-            "Counted: instructions, the part of them spent spinning, and VM exits.\n"
+            "Counted: instructions, those spent spinning, VM exits, and the spinning that was\n"
+            "stalled: it waited for a CPU that the build machine had descheduled.\n"
             + (modelled if self._default_model else "The default cache model is off: no misses.")
             + (f"\n\n{self._more.summary()}" if self._more else "")
         )

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from . import full
 from .counts import Counts
 from .report import Report
 from .symbols import Symbol, SymbolTable
+from .waits import is_wait
 from .xen import Owner
 
 USER_SPACE_END = 1 << 47
@@ -27,7 +28,7 @@ class Site(NamedTuple):
 @dataclass(frozen=True)
 class Sample:
     sites: Sequence[Site]
-    xen_symbols: SymbolTable
+    xen_symbols: SymbolTable | None
     llc_of_cpu: Sequence[int]
     interval: "full.Interval | None" = None
     """What the full model saw."""
@@ -36,9 +37,12 @@ class Sample:
     """How often a block began, by its owner and address."""
 
     def _tables(self, kallsyms: Mapping[int, str]) -> dict[Owner, SymbolTable]:
-        tables: dict[Owner, SymbolTable] = {"xen": self.xen_symbols}
+        tables: dict[Owner, SymbolTable] = {"xen": self.xen_symbols} if self.xen_symbols else {}
+        parsed: dict[str, SymbolTable] = {}
         for domid, listing in kallsyms.items():
-            tables[domid] = SymbolTable(listing, f"the kallsyms of domain {domid}")
+            if listing not in parsed:
+                parsed[listing] = SymbolTable(listing, f"the kallsyms of domain {domid}")
+            tables[domid] = parsed[listing]
         return tables
 
     def report(self, names: Mapping[int, str], kallsyms: Mapping[int, str]) -> Report:
@@ -48,8 +52,10 @@ class Sample:
         rows: dict[str, dict[Symbol, Counts]] = {
             name: defaultdict(Counts) for name in owners.values()
         }
-        for site in self.sites:
-            rows[owners[site.owner]][symbol_of(site.owner, site.virtual)] += site.counts
+        for owner, virtual, counts in self.sites:
+            symbol = symbol_of(owner, virtual)
+            polled = counts.stalled and not is_wait(symbol.name)
+            rows[owners[owner]][symbol] += replace(counts, stalled=0) if polled else counts
         with_modules = {owners[domid] for domid in kallsyms if domid in owners}
         more = self.interval.report(self.sites, owners, symbol_of) if self.interval else None
         calls = {

@@ -32,6 +32,7 @@ WATCH_SECONDS = 10
 PROGRESS_SECONDS = 60
 # The first failure may be the echo of a fault that the consoles have yet to show.
 ECHO_SECONDS = 3
+TRAPPED = 'tsc_mode="always_emulate"'  # or fast-rdtsc would never run
 CREDIT_ONLY = ("boosts_kept", "activations")
 
 
@@ -61,7 +62,7 @@ def _introduce(host: Host, guest: Guest) -> None:
 
 def _set_scene(host: Host, streams: Streams) -> Scene:
     defaults = {key: str(value) for key, value in host.status()["settings"].items()}
-    starting = ThreadPoolExecutor(1).submit(host.guest, "steady", GUEST_ARGS, number=10)
+    starting = ThreadPoolExecutor(1).submit(host.guest, "steady", GUEST_ARGS, TRAPPED, number=10)
     nomad = host.guest("nomad", GUEST_ARGS, 'type="pvh"', f"vcpus={NOMAD_VCPUS}", number=11)
     steady = starting.result()
     streams.install(steady, nomad)

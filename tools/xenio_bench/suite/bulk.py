@@ -1,54 +1,75 @@
 """Workloads that go as fast as they can."""
 
-from xenio_lab import Guest, Machine
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from xenio_lab import Guest
 
 from .. import web
-from ..workloads import PINGS, TCP_FRAME_BYTES, flood_ping, received, tcp_in
+from ..workloads import TCP_FRAME_BYTES, TIMEOUT, received
+from . import peer
 from .stage import Delivery, Stage
 
 TCP_BYTES = 60 << 20
+EACH_BYTES = 20 << 20
 DATAGRAMS = 8000
-STREAM_SECONDS = 8
-WEB_SECONDS = 4
+STREAM_SECONDS = 0.25
+WEB_SECONDS = 0.25
+INWARDS = "-l 16K"
 
 
-def _iperf3(stage: Stage, client: Machine, server: Guest, options: str, unit: int) -> Delivery:
+def _delivery(octets: float, seconds: float, unit: int) -> Delivery:
+    return Delivery(octets / unit, {"throughput": 8 * octets / seconds / 1e6})
+
+
+def _iperf3(stage: Stage, guests: Sequence[Guest], options: str, unit: int) -> Delivery:
     with stage.window():
-        summary = received(client.iperf3(server, f"--json {options}"))
-    return Delivery(summary["bytes"] / unit, {"throughput": summary["bits_per_second"] / 1e6})
+        jobs = [stage.host.outside.iperf3(guest, f"--json {options}") for guest in guests]
+        summaries = [received(job) for job in jobs]
+    # The receiver does the timing, and only a guest's clock is slowed.
+    slowdown = stage.slowdown if "-R" in options.split() else 1
+    seconds = max(each["seconds"] for each in summaries) / slowdown
+    return _delivery(sum(each["bytes"] for each in summaries), seconds, unit)
 
 
 def tcp(options: str, stage: Stage) -> Delivery:
     options += f" -n {stage.scaled(TCP_BYTES)}"
-    return _iperf3(stage, stage.host.outside, stage.guests[0], options, TCP_FRAME_BYTES)
+    return _iperf3(stage, stage.guests[:1], options, TCP_FRAME_BYTES)
 
 
-def tcp_between(stage: Stage) -> Delivery:
-    one, other = stage.guests[:2]
-    return _iperf3(stage, one, other, f"-n {stage.scaled(TCP_BYTES)}", TCP_FRAME_BYTES)
+def tcp_into_each(stage: Stage) -> Delivery:
+    return _iperf3(stage, stage.guests, f"{INWARDS} -n {stage.scaled(EACH_BYTES)}", TCP_FRAME_BYTES)
+
+
+def streams(each: int, stage: Stage) -> Delivery:
+    # For a time, not an amount, so that no stream ends early and thins the crowd.
+    options = f"{INWARDS} -P {each} -t {stage.real_seconds(STREAM_SECONDS)}"
+    return _iperf3(stage, stage.guests, options, TCP_FRAME_BYTES)
 
 
 def udp_out(payload: int, stage: Stage) -> Delivery:
     options = f"-u -b 0 -l {payload} -k {stage.scaled(DATAGRAMS)} -R"
-    return _iperf3(stage, stage.host.outside, stage.guests[0], options, payload)
+    return _iperf3(stage, stage.guests[:1], options, payload)
 
 
-def streams(stage: Stage) -> Delivery:
-    # For a time, not an amount, so that no stream ends early and thins the crowd.
-    extent = f"-t {stage.scaled(STREAM_SECONDS)}"
+def serve_peer(guest: Guest) -> None:
+    source = Path(peer.__file__).read_text(encoding="utf-8")
+    guest.succeed(f"python3 -S -c {shlex.quote(source)} &>/tmp/peer.log &")
+    guest.wait_for_port(peer.PORT)
+
+
+def tcp_between(stage: Stage) -> Delivery:
+    order = [*(guest.address for guest in stage.guests[:2]), str(stage.scaled(TCP_BYTES))]
+    command = shlex.join([sys.executable, "-I", peer.__file__, *order])
     with stage.window():
-        frames = tcp_in(stage.host, stage.guests, extent)
-    return Delivery(frames, {})
-
-
-def ping(stage: Stage) -> Delivery:
-    with stage.window():
-        answered, mean = flood_ping(stage.host, stage.guests[0], stage.scaled(PINGS))
-    return Delivery(answered, {"mean_round_trip": mean})
+        octets, seconds = map(float, stage.host.outside.succeed(command, TIMEOUT).split())
+    return _delivery(octets, seconds, TCP_FRAME_BYTES)
 
 
 def browse(stage: Stage) -> Delivery:
-    seconds = stage.scaled(WEB_SECONDS)
+    seconds = stage.real_seconds(WEB_SECONDS)
     with stage.window():
         answered = web.browse(stage.host, stage.guests[0], seconds)
-    return Delivery(answered, {"requests": answered / seconds})
+    return Delivery(answered, {"requests": answered * stage.slowdown / seconds})

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from xenio_lab import Options
 
-from . import tuning
+from . import kvm_tuning, tuning
 
+SYSTEMS = ("stock", "xenio", "kvm")
 FEATURES = ("cosched", "steal", "boost", "netback", "steer", "bridge", "skip-flush", "fast-rdtsc")
 
 # Two rules for each vif, as upstream's hotplug script adds them.
@@ -28,7 +29,8 @@ echo 'vif.default.script="vif-openvswitch"' >>/etc/xen/xl.conf"""
 
 @dataclass(frozen=True)
 class Contender:
-    stock: bool
+    system: str
+    """One of SYSTEMS."""
     switch: Callable[[Options], str] | None = None
     """A command for a running host."""
     switch_back: str = ""
@@ -46,26 +48,29 @@ class Contender:
 
 def _without(feature: str) -> Contender:
     default = "auto" if feature == "bridge" else "on"
-    return Contender(False, lambda _: f"xenio set {feature}=off", f"xenio set {feature}={default}")
+    command = f"xenio set {feature}="
+    return Contender("xenio", lambda _: f"{command}off", f"{command}{default}")
 
 
 # In a boot they run in this order, so those that change nothing come first,
 # and tunings that cannot be undone come after those that can.
 CONTENDERS = {
-    "stock": Contender(stock=True),
+    "stock": Contender("stock"),
     **{
-        name: Contender(True, each.command)
+        name: Contender("stock", each.command)
         for name, each in (tuning.SHORT_SLICES | tuning.CANDIDATES).items()
     },
-    "tuned": Contender(True, tuning.BEST.command),
+    "tuned": Contender("stock", tuning.BEST.command),
     "netfilter": Contender(
-        stock=True,
+        "stock",
         after_guests=PHYSDEV,
         proof="iptables-save -c | grep -E '^.[1-9].*physdev'",
     ),
     "ovs": Contender(
-        stock=True, before_guests=OPEN_VSWITCH, proof="ovs-dpctl show | grep 'lookups: hit:[1-9]'"
+        "stock", before_guests=OPEN_VSWITCH, proof="ovs-dpctl show | grep 'lookups: hit:[1-9]'"
     ),
-    "xenio": Contender(stock=False),
+    "xenio": Contender("xenio"),
     **{f"no-{feature}": _without(feature) for feature in FEATURES},
+    **{name: Contender("kvm", each.command) for name, each in kvm_tuning.CANDIDATES.items()},
+    "kvm": Contender("kvm", kvm_tuning.BEST.command, proof="pgrep -w vhost-"),
 }

@@ -10,9 +10,9 @@ from ..workloads import received, start_tcp
 from . import paced
 from .stage import Delivery, Stage
 
-BUSY_SECONDS, BUSY_RATE = 10, 100
-TRACED_SECONDS = 3
-SPARE_SECONDS = 2
+BUSY_SECONDS, BUSY_RATE = 4, 250
+TRACED_SECONDS = 1
+SPARE_SECONDS = 2  # real ones
 WAIT_GRACE = 0.010  # xenio's stated bound: twice the default cosched-wait-us
 
 
@@ -26,15 +26,15 @@ def requests(with_stream: bool, stage: Stage) -> Delivery:
     """To the first guest, while the others are busy."""
     host, (guest, *neighbours) = stage.host, stage.guests
     with loads.spinning(host, neighbours), ExitStack() as stack:
-        before, began = _cpu_seconds(host, neighbours), time.monotonic()
+        before, began = _cpu_seconds(host, neighbours), stage.now()
         if with_stream:
-            extent = f"-t {stage.scaled(BUSY_SECONDS) + SPARE_SECONDS}"
+            extent = f"-t {stage.real_seconds(BUSY_SECONDS) + SPARE_SECONDS}"
             stream = stack.enter_context(start_tcp(host, guest, extent))
         answered, timings = paced.requests(BUSY_SECONDS * BUSY_RATE, BUSY_RATE, stage)
         if with_stream:
             timings["throughput"] = received(stream)["bits_per_second"] / 1e6
         used = _cpu_seconds(host, neighbours) - before
-        timings["neighbours_cpu"] = 100 * used / (time.monotonic() - began)
+        timings["neighbours_cpu"] = 100 * used / (stage.now() - began)
     return Delivery(answered, timings)
 
 

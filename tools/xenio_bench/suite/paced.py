@@ -16,9 +16,11 @@ from ..workloads import TIMEOUT
 from . import sender
 from .stage import Delivery, Stage
 
-IDLE_SECONDS = 4
-SETTLE_SECONDS = 3  # xenio forgets a link after two
-MACS, FRAME_RATE = 10_000, 2000
+PINGS = 2000
+EACH_PINGS, EACH_RATE = 400, 3000
+IDLE_SECONDS = 1
+SETTLE_SECONDS = 2.5  # xenio forgets a link after two
+MACS, FRAME_RATE = 10_000, 60_000
 LEARNING_ROUNDS = 5
 FDB_ENTRY_BYTES = 16
 
@@ -30,9 +32,11 @@ def serve_udp(guest: Guest) -> None:
     )
 
 
-def _send(stage: Stage, *arguments: object) -> str:
-    words = [sys.executable, "-I", sender.__file__, stage.guests[0].address, *map(str, arguments)]
-    return stage.host.outside.succeed(shlex.join(words), TIMEOUT)
+def _send(stage: Stage, count: int, rate: int, *options: object, guests: int = 1) -> str:
+    addresses = (guest.address for guest in stage.guests[:guests])
+    words = [sys.executable, "-I", sender.__file__, count, rate, *addresses, *options]
+    command = shlex.join(map(str, [*words, "--slowdown", stage.slowdown]))
+    return stage.host.outside.succeed(command, TIMEOUT)
 
 
 def round_trips(seconds: Sequence[float | None]) -> Delivery:
@@ -52,6 +56,22 @@ def requests(count: int, rate: int, stage: Stage) -> Delivery:
     with stage.window():
         trips = _send(stage, stage.scaled(count), rate)
     return round_trips(json.loads(trips))
+
+
+def _ping(stage: Stage, guests: int, each: int, rate: int) -> Delivery:
+    count = guests * stage.scaled(each)
+    with stage.window():
+        trips = _send(stage, count, guests * rate, "--protocol", "icmp", guests=guests)
+    return round_trips(json.loads(trips))
+
+
+def ping(stage: Stage) -> Delivery:
+    """Each follows the last one's reply."""
+    return _ping(stage, 1, PINGS, 0)
+
+
+def ping_each(stage: Stage) -> Delivery:
+    return _ping(stage, len(stage.guests), EACH_PINGS, EACH_RATE)
 
 
 def _send_frames(stage: Stage, to: str, macs: int, count: int) -> None:
@@ -88,9 +108,9 @@ def udp_in(macs: int, stage: Stage) -> Delivery:
 
 
 def idle(stage: Stage) -> Delivery:
-    time.sleep(stage.size * SETTLE_SECONDS)
+    time.sleep(stage.real_seconds(SETTLE_SECONDS))
     with stage.window():
-        began = time.monotonic()
-        time.sleep(stage.size * IDLE_SECONDS)
-        seconds = time.monotonic() - began
+        began = stage.now()
+        time.sleep(stage.real_seconds(IDLE_SECONDS))
+        seconds = stage.now() - began
     return Delivery(seconds, {})

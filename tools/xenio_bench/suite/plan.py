@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .contenders import CONTENDERS
+from xenio_lab.pace import HARDWARE_RATE
+
+from .contenders import CONTENDERS, SYSTEMS
 from .rows import RIGS, ROWS, Row
 
-REPEATS = 5
+REPEATS = 3
 
 
 class Run(NamedTuple):
@@ -30,6 +32,8 @@ class Choice:
     workloads: Sequence[str] = ()
     contenders: Sequence[str] = ()
     repeats: int = REPEATS
+    rate: float = HARDWARE_RATE
+    """The instructions in a nested second."""
 
     def rows(self) -> list[Row]:
         return [row for row in ROWS if row.name in self.names]
@@ -48,20 +52,18 @@ class Choice:
         return list(dict.fromkeys(every))
 
 
-def _turns(alternating: bool, repeats: int) -> Iterator[tuple[bool, range]]:
-    """For each boot, whether it is of stock Xen, and the repeats that it makes."""
-    first = (repeats + 1) // 2 if alternating else repeats
-    for its in (range(first), range(first, repeats)):
-        yield True, its
-        yield False, its
+def _turns(alternating: bool, repeats: int) -> Iterator[tuple[str, range]]:
+    """For each boot, its system, and the repeats that it makes."""
+    shares = [range(each, each + 1) for each in range(repeats)] if alternating else [range(repeats)]
+    return ((system, its) for its in shares for system in SYSTEMS)
 
 
 def _boots_of_one_host(runs: Sequence[Run], repeats: int) -> Iterator[Boot]:
     names = list(CONTENDERS)
     runs = sorted(runs, key=lambda run: (names.index(run.contender), run.repeat))
     shared = [run for run in runs if CONTENDERS[run.contender].shares_boots]
-    for stock, its in _turns(RIGS[runs[0].rig].alternating, repeats):
-        yield [r for r in shared if CONTENDERS[r.contender].stock == stock and r.repeat in its]
+    for system, its in _turns(RIGS[runs[0].rig].alternating, repeats):
+        yield [r for r in shared if CONTENDERS[r.contender].system == system and r.repeat in its]
     for name, contender in CONTENDERS.items():
         if not contender.shares_boots:
             yield [run for run in runs if run.contender == name]

@@ -4,22 +4,15 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from xenio_meter.counts import MISS_CYCLES
-
 from ..figures import MEANINGS
+from .plan import Run
 from .results import Results
 from .rows import Row
 from .samples import Cell, cells, median, sample
 from .tables import title
 
 INCHES_A_BAR = 0.22
-# What modelled cycles are made of: each figure, its label, and the cycles in one.
-PARTS = {
-    "xen_instructions": ("Xen", 1),
-    "dom0_instructions": ("dom0", 1),
-    "guest_instructions": ("guests", 1),
-    "misses": ("misses", MISS_CYCLES),
-}
+OWNERS = {"xen_instructions": "Xen", "dom0_instructions": "dom0", "guest_instructions": "guests"}
 
 
 def _leading(results: Results, row: Row) -> list[Cell]:
@@ -30,13 +23,24 @@ def _leading(results: Results, row: Row) -> list[Cell]:
     return list(first.values())
 
 
+def _parts(results: Results, cell: Cell, contender: str) -> dict[str, float]:
+    """What the middle run's modelled cycles are made of, if it says."""
+    values = sample(results, cell, contender)
+    middle = sorted(values, key=values.__getitem__)[len(values) // 2]
+    figures = results.runs[Run(cell.rig, cell.sched, contender, cell.workload, middle)]
+    if not {*OWNERS, "misses"} <= figures.keys():
+        return {}
+    owners = {label: figures[name] for name, label in OWNERS.items()}
+    charged = 1 - figures.get("stalled", 0) / sum(owners.values())
+    return {label: charged * each for label, each in owners.items()} | results.prices.parts(figures)
+
+
 def _bar(axes: Any, place: int, results: Results, cell: Cell, contender: str, unit: float) -> None:
     values = sample(results, cell, contender)
-    parts = {part: sample(results, cell._replace(figure=part), contender) for part in PARTS}
-    if all(parts.values()):
+    if parts := _parts(results, cell, contender):
         left = 0.0
-        for colour, (part, (label, cycles)) in enumerate(PARTS.items()):
-            length = cycles * median(parts[part]) / unit
+        for colour, (label, cycles) in enumerate(parts.items()):
+            length = cycles / sum(parts.values()) * median(values) / unit
             axes.barh(place, length, 0.8, left, color=f"C{colour}", label=label)
             left += length
     else:
@@ -66,8 +70,6 @@ def of_row(results: Results, row: Row) -> Figure:
     axes.set_xlabel("Median, as a share of the first bar's. The line is the range")
     axes.spines[["top", "right"]].set_visible(False)
     handles, names = axes.get_legend_handles_labels()
-    if handles:
-        axes.legend(
-            handles[: len(PARTS)], names[: len(PARTS)], loc="upper left", bbox_to_anchor=(1, 1)
-        )
+    if legend := dict(zip(names, handles, strict=True)):
+        axes.legend(legend.values(), legend.keys(), loc="upper left", bbox_to_anchor=(1, 1))
     return figure

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ from xenio_lab import LabError
 
 from ..figures import Figures
 from .plan import Run
+from .prices import Prices
 from .rows import Row
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+FLAT_PRICES = Prices(400, 400, 0)  # of versions 1 and 2
 Json = dict[str, Any]
 
 
@@ -27,11 +29,16 @@ class Results:
     """Of boots. They stay when a later boot has made up their runs."""
     unfinished: str = ""
     """The request that has runs left to make, if any."""
+    rate: float = 0
+    """The instructions in a nested second. 0 is real time."""
+    prices: Prices = field(default_factory=Prices)
 
     def save(self, path: Path) -> None:
         stored = {
             "version": FORMAT_VERSION,
             "sources": self.sources,
+            "rate": self.rate,
+            "prices": self.prices._asdict(),
             "unfinished": self.unfinished,
             "failures": self.failures,
             "rows": [asdict(row) for row in self.rows],
@@ -52,7 +59,7 @@ def _figures(stored: Json) -> Figures:
 
 def _version_1(stored: Json) -> Results:
     """It was a list of comparisons, each of two contenders on one workload."""
-    results = Results(sources="")
+    results = Results(sources="", prices=FLAT_PRICES)
     for each in stored["results"]:
         name, title, sched = each["scenario"], each["title"], each["sched"]
         results.rows.append(Row(name, name, name, [title], each["contenders"], [sched]))
@@ -68,10 +75,16 @@ def _version_2(stored: Json) -> Results:
         for each in stored["runs"]
     }
     rows = [Row(**row) for row in stored["rows"]]
-    return Results(stored["sources"], rows, runs, list(stored["failures"]), stored["unfinished"])
+    failures = list(stored["failures"])
+    return Results(stored["sources"], rows, runs, failures, stored["unfinished"], 0, FLAT_PRICES)
 
 
-READERS = {1: _version_1, FORMAT_VERSION: _version_2}
+def _version_3(stored: Json) -> Results:
+    prices = Prices(*(float(stored["prices"][name]) for name in Prices._fields))
+    return replace(_version_2(stored), rate=float(stored["rate"]), prices=prices)
+
+
+READERS = {1: _version_1, 2: _version_2, FORMAT_VERSION: _version_3}
 
 
 def load(path: Path) -> Results:

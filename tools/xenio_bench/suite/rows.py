@@ -6,35 +6,67 @@ from dataclasses import dataclass, replace
 from xenio_lab import Options, loads
 from xenio_lab.options import SCHEDULERS
 
-from . import tuning
+from . import kvm_tuning, tuning
 from .contenders import FEATURES
-from .traffic import HEADLINE
+from .traffic import ALONE, HEADLINE, PAIR
+
+PVH = ('type="pvh"',)
 
 
 @dataclass(frozen=True)
 class Rig:
-    """A host and its guests. One with the meter is never timed."""
+    """A host and its guests."""
 
     options: Options
     guests: int
-    lines: Sequence[str] = ()
+    lines: Sequence[str] = PVH
     """For the guests' xl.cfg."""
     set_up: str = ""
     """A command for dom0, once the guests are up."""
     alternating: bool = False
-    """Otherwise each hypervisor boots once, for all of its repeats."""
+    """Each repeat has a boot of its own. Otherwise each hypervisor boots once."""
+    turns: int = 1
+    """How many guests run a workload that needs only some. Its figures are their means."""
 
 
+# The rules see every frame, and the shaper every frame that leaves.
+SHAPED = """
+tc qdisc replace dev eth0 root handle 1: htb default 1
+tc class add dev eth0 parent 1: classid 1:1 htb rate 10gbit burst 1m cburst 1m quantum 65536
+tc qdisc add dev eth0 parent 1:1 fq_codel
+nft -f - <<END
+table bridge lock {
+    set own { type ether_addr . ipv4_addr; }
+    chain guests {
+        type filter hook prerouting priority 0
+        iifname != "vif*" accept
+        ether saddr . ip saddr @own accept
+        ether saddr . arp saddr ip @own accept
+        drop
+    }
+}
+END
+for n in $(seq 10 13); do
+    nft add element bridge lock own "{ 00:16:3e:00:00:$(printf %02x $n) . 192.0.2.$n }"
+done"""
 METERED = Options(meter=True)
 GUEST_COUNTS = (1, 4, 16)
 RIGS = {
-    "counted": Rig(METERED, 2, alternating=True),
+    "counted": Rig(METERED, 4, alternating=True, turns=4),
     # More busy CPUs than the build machine has cores would time its scheduler, not Xen's.
     "timed": Rig(Options(llcs=1), 3, alternating=True),
+    "two": Rig(METERED, 2),
+    "four": Rig(METERED, 4),
     "crowded": Rig(Options(), 4),
-    "pvh": Rig(METERED, 1, ['type="pvh"', loads.SLOW_TICKS]),
+    "pvh": Rig(METERED, 1),
+    "pv": Rig(METERED, 1, ()),
+    "trapped": Rig(METERED, 1, ['tsc_mode="always_emulate"']),
+    "hvm": Rig(METERED, 2, ['type="hvm"', loads.with_kernel_args("nokaslr")]),
+    "queues": Rig(replace(METERED, nic_queues=2), 4, [*PVH, "vcpus=2"]),
+    "shaped": Rig(METERED, 4, set_up=SHAPED),
+    "decoding": Rig(replace(METERED, next_rip=False), 1),
     "numa": Rig(replace(METERED, host="numa"), 1),
-    "chiplet": Rig(replace(METERED, host="chiplet"), 1),
+    "chiplet": Rig(replace(METERED, host="chiplet"), 1, ()),
     "four-llcs": Rig(replace(METERED, llcs=4), 1),
     **{f"guests-{count}": Rig(replace(METERED, memory=6144), count) for count in GUEST_COUNTS},
     # Co-scheduling would do steering's job.
@@ -65,31 +97,37 @@ class Row:
     """Those that run unless the user chooses."""
 
 
-RIVALS = ("stock", "tuned", "xenio")
+RIVALS = ("stock", "tuned", "xenio", "kvm")
+WITH_KVM = ("stock", "xenio", "kvm")
 INBOUND = ("tcp-in", "ping")
 LENDING = ("no-steal", "xenio")
 PLACING = ("stock", "xenio", "no-cosched")
-DEFAULT = [
-    Row("datapath", "The headline workloads", "counted", HEADLINE, RIVALS, SCHEDULERS),
-    Row("timed", "The headline workloads", "timed", (*HEADLINE, "busy"), RIVALS, SCHEDULERS),
-]
+DATAPATH = Row("datapath", "The headline workloads", "counted", HEADLINE, RIVALS)
+DEFAULT = [DATAPATH]
 FULL = [
     *DEFAULT,
+    replace(DATAPATH, name="credit", contenders=RIVALS[:-1], schedulers=["credit"]),
+    Row("timed", "Without the meter", "timed", (*PAIR, "busy"), RIVALS[:-1], SCHEDULERS),
+    Row("pv", "A PV guest", "pv", ALONE),
+    Row("pvh", "A PVH guest", "pvh", ALONE),
+    Row("hvm", "Two HVM guests", "hvm", PAIR),
+    Row("queues", "Two vCPUs and queues each", "queues", ("flows", "ping-four"), WITH_KVM),
+    Row("shaped", "A shaped uplink and anti-spoofing rules", "shaped", HEADLINE, WITH_KVM),
     Row(
         "netfilter",
         "Stock with br_netfilter and physdev rules",
-        "counted",
-        HEADLINE,
+        "two",
+        PAIR,
         ("stock", "netfilter", "xenio"),
     ),
-    Row("ovs", "Stock with Open vSwitch", "counted", HEADLINE, ("stock", "ovs", "xenio")),
-    # Stealing and the boost do nothing until vCPUs compete.
+    Row("ovs", "Stock with Open vSwitch", "two", PAIR, ("stock", "ovs", "xenio")),
+    # Stealing and the boost do nothing until vCPUs compete, nor fast-rdtsc until RDTSC traps.
     Row(
         "features",
         "Each feature off in turn",
-        "counted",
-        HEADLINE,
-        ("xenio", *(f"no-{each}" for each in FEATURES if each not in ("steal", "boost"))),
+        "two",
+        PAIR,
+        ("xenio", *(f"no-{it}" for it in FEATURES if it not in ("steal", "boost", "fast-rdtsc"))),
     ),
     Row(
         "features",
@@ -99,13 +137,11 @@ FULL = [
         ("stock", "xenio", "no-steal", "no-boost"),
         ["credit"],
     ),
-    Row("small", "Small datagrams", "counted", ("small-in", "small-out")),
-    Row("small", "Small datagrams", "timed", ["small-out"]),
-    *(Row("spaced", "Spaced requests", rig, ["spaced"]) for rig in ("counted", "timed")),
-    *(Row("nginx", "A web server", rig, ["nginx"]) for rig in ("counted", "timed")),
-    Row("macs", "10,000 MAC addresses", "counted", ("small-in", "macs")),
-    Row("idle", "An idle host", "counted", ["idle"], schedulers=SCHEDULERS),
-    Row("pvh", "A PVH guest", "pvh", (*INBOUND, "tcp-out")),
+    Row("small", "Small datagrams", "two", ("small-in", "small-out")),
+    Row("spaced", "Spaced requests", "two", ["spaced"]),
+    Row("nginx", "A web server", "two", ["nginx"]),
+    Row("macs", "10,000 MAC addresses", "two", ("small-in", "macs")),
+    Row("idle", "An idle host", "two", ["idle"], schedulers=SCHEDULERS),
     Row("numa", "The numa host", "numa", INBOUND),
     Row("chiplet", "The chiplet host", "chiplet", INBOUND),
     Row("four-llcs", "Four LLCs", "four-llcs", INBOUND),
@@ -131,9 +167,12 @@ ROWS = [
     Row("steal", "dom0's I/O on one vCPU", "borrower", ["busy-stream"], LENDING, SCHEDULERS),
     Row("crowd", "Six guests", "six-timed", ("flood", "traced")),
     Row("crowd", "Six guests", "six-counted", ["streams"]),
-    Row("sockets", "The sockets host", "counted", INBOUND),
-    Row("slow-rdtsc", "With no RDTSC shortcut", "counted", HEADLINE, ("stock", "no-fast-rdtsc")),
-    Row("tuning", "Ways to tune stock", "counted", HEADLINE, ("stock", *tuning.CANDIDATES)),
+    Row("sockets", "The sockets host", "pvh", INBOUND),
+    Row("slow-rdtsc", "Where RDTSC traps", "trapped", ALONE, ("stock", "xenio", "no-fast-rdtsc")),
+    Row("next-rip", "With next-RIP", "pvh", ALONE, WITH_KVM),
+    Row("next-rip", "Without next-RIP", "decoding", ALONE, WITH_KVM),
+    Row("kvm-tuning", "Ways to tune KVM", "four", HEADLINE, tuple(kvm_tuning.CANDIDATES)),
+    Row("tuning", "Ways to tune stock", "four", HEADLINE, ("stock", *tuning.CANDIDATES)),
     Row(
         "tuning",
         "Ways to tune stock",

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from xenio_build import host as build_host
@@ -24,22 +25,22 @@ REPORTS = BUILD / "bench"
 Measurer = Callable[[Boot], Iterator[tuple[Run, Figures]]]
 
 
-def sources() -> str:
+def sources(rate: float) -> str:
     files = sorted(path for name in ("xen", "dom0-kernel") for path in (ROOT / name).rglob("*"))
     upstream = (xen.version(), linux.listed(option("KERNEL")).version, option("XEN_SRC"))
-    return digest(*upstream, *(path for path in files if path.is_file()))
+    return digest(str(rate), *upstream, *(path for path in files if path.is_file()))
 
 
 def open_results(choice: Choice, given: Path | None, directory: Path) -> tuple[Path, Results]:
     """The file given, or one that the same request left unfinished, or else a new one."""
-    ours = sources()
+    ours = sources(choice.rate)
     if given:
         if given.suffix != ".json":
             raise LabError(f"RESULTS={given} must end in .json")
-        results = load(given) if given.exists() else Results(ours)
+        results = load(given) if given.exists() else Results(ours, rate=choice.rate)
         if results.sources != ours:
             raise LabError(
-                f"{given} was measured from other sources or build options, so its runs cannot be "
+                f"{given} was measured from other sources or options, so its runs cannot be "
                 "mixed with new ones; give RESULTS= a new name"
             )
         return given, results
@@ -47,7 +48,7 @@ def open_results(choice: Choice, given: Path | None, directory: Path) -> tuple[P
         with suppress(LabError):
             if ((results := load(path)).sources, results.unfinished) == (ours, str(choice)):
                 return path, results
-    return directory / time.strftime("%Y%m%d-%H%M%S.json"), Results(ours)
+    return directory / time.strftime("%Y%m%d-%H%M%S.json"), Results(ours, rate=choice.rate)
 
 
 def _add_rows(results: Results, choice: Choice) -> None:
@@ -96,20 +97,29 @@ def fill(results: Results, path: Path, choice: Choice, measurer: Measurer) -> No
         results.save(path)
 
 
-def run(choice: Choice, given: Path | None = None) -> None:
+def make_runs(choice: Choice, given: Path | None, directory: Path) -> tuple[Path, Results]:
     if not choice.runs():
         raise LabError("the chosen rows have none of those workloads and contenders together")
     with building():
         build_host.prepare(build_host.BENCH_PACKAGES)
-        path, results = open_results(choice, given, REPORTS)
+        path, results = open_results(choice, given, directory)
     try:
-        fill(results, path, choice, measure.of_boot)
+        fill(results, path, choice, partial(measure.of_boot, rate=choice.rate))
     except KeyboardInterrupt:
         say(f"{len(results.runs)} runs are in {path}; the same command goes on from there")
         raise
-    rows = (tables.of_row(results, row, MAIN_FIGURES) for row in tables.measured_rows(results))
-    print("", *(each.text() for each in (*rows, *tables.summary(results))), LEGEND, sep="\n\n")
+    return path, results
+
+
+def draw(path: Path, results: Results) -> None:
     write_page(f"{__package__}.page", path)
     say(f"the report is {path.with_suffix('.html')}, and each run's figures are in {path.name}")
     if results.unfinished:
         raise LabError("some boots failed; the same command makes the runs that are missing")
+
+
+def run(choice: Choice, given: Path | None = None) -> None:
+    path, results = make_runs(choice, given, REPORTS)
+    rows = (tables.of_row(results, row, MAIN_FIGURES) for row in tables.measured_rows(results))
+    print("", *(each.text() for each in (*rows, *tables.summary(results))), LEGEND, sep="\n\n")
+    draw(path, results)

@@ -1,6 +1,7 @@
 """What a workload is given, and what it gives back."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -22,6 +23,18 @@ class Stage:
 
     def scaled(self, amount: int) -> int:
         return math.ceil(amount * self.size)
+
+    @property
+    def slowdown(self) -> float:
+        """The real seconds that a nested one takes. Workloads' times and rates are nested."""
+        return self.host.clock.factor
+
+    def real_seconds(self, nested: float) -> int:
+        """For a program beyond the NIC, which keeps real time. It is scaled too."""
+        return math.ceil(nested * self.size * self.slowdown)
+
+    def now(self) -> float:
+        return time.monotonic() / self.slowdown
 
 
 class Delivery(NamedTuple):

@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterator
 
 from ..figures import MEANINGS, number
 from ..table import Table
-from . import targets
+from . import checks, targets
 from .results import Results
-from .rows import Row
+from .rows import DATAPATH, Row
 from .samples import cells, median, ratio, sample
 from .traffic import WORKLOADS
+from .window import TRIES, is_disturbed
 
 
 def title(workload: str) -> str:
@@ -57,7 +58,10 @@ def summary(results: Results) -> Iterator[Table]:
             [v.measure, v.sched, str(v.ratio), f"{v.most:.2f}", "met" if v.met else "MISSED"]
             for v in verdicts
         ]
-        yield Table("Targets", "xenio against stock with the same scheduler.", lines)
+        yield Table("Targets", "xenio's modelled cycles over its rival's.", lines)
+    for row in results.rows:
+        if row.name == DATAPATH.name and results.rate:
+            yield from checks.of_headline(results, row)
     if worse := targets.regressions(results):
         lines = [["Workload", "Figure", "Host", "Scheduler", "Ratio", "Kind"]]
         for cell, found in worse.items():
@@ -65,6 +69,20 @@ def summary(results: Results) -> Iterator[Table]:
             lines.append([title(cell.workload), label, cell.rig, cell.sched, str(found), kind])
         note = f"By over {targets.TOLERANCE:.0%}, and by more than noise explains."
         yield Table("Where xenio is worse than stock", note, lines)
+    yield from doubts(results)
+
+
+def doubts(results: Results) -> Iterator[Table]:
+    if disturbed := {run: each for run, each in results.runs.items() if is_disturbed(each)}:
+        lines = [["Workload", "Contender", "Host", "Repeat", "CPU time lost"]]
+        for run, figures in disturbed.items():
+            lost = f"{figures['disturbance']:.0f}%"
+            lines.append([title(run.workload), run.contender, run.rig, str(run.repeat + 1), lost])
+        note = (
+            f"Other work on the build machine disturbed all {TRIES} tries, so do not trust these "
+            "figures. Stop that work, and measure again."
+        )
+        yield Table("Disturbed runs", note, lines)
     if results.failures:
         lines = [
             ["Boot", "Failure"],

@@ -7,9 +7,8 @@ from xenio_lab.options import SCHEDULERS
 
 from ..figures import MEANINGS
 from .results import Results
-from .rows import GUEST_COUNTS
 from .samples import Cell, Ratio, cells, ratio
-from .traffic import HEADLINE
+from .traffic import HEADLINE, WORKLOADS
 
 TOLERANCE = 0.03
 MAIN_FIGURES = (
@@ -18,6 +17,17 @@ MAIN_FIGURES = (
     *("flooder_cpu", "idle_while_queueing"),
 )
 """What a user would notice. The others explain these."""
+# Each is a rig, its workloads, a rival, and the most of that rival's cycles that xenio may take.
+TARGETS = {
+    "Mean of the seven, against stock": ("counted", HEADLINE, "stock", 0.45),
+    "The same, against stock tuned by hand": ("counted", HEADLINE, "tuned", 0.65),
+    "The same, against KVM": ("counted", HEADLINE, "kvm", 0.8),
+    **{
+        f"{WORKLOADS[each].title}, against stock": ("counted", [each], "stock", 0.5)
+        for each in ("ping", "ping-four", "tcp-four", "between")
+    },
+    "Sixteen guests, against stock": ("guests-16", ["streams"], "stock", 0.6),
+}
 
 
 class Verdict(NamedTuple):
@@ -32,32 +42,18 @@ class Verdict(NamedTuple):
 
 
 def _verdicts(results: Results, sched: str) -> Iterator[tuple[str, Ratio | None, float]]:
-    def cycles(workload: str, rig: str = "counted") -> Cell:
-        return Cell(rig, sched, workload, "modelled_cycles")
-
-    headline = [cycles(workload) for workload in HEADLINE]
-    yield "Modelled cycles, TCP in", ratio(results, [cycles("tcp-in")], "stock", "xenio"), 0.5
-    yield "Modelled cycles, mean of five", ratio(results, headline, "stock", "xenio"), 0.6
-    yield "The same, against stock tuned by hand", ratio(results, headline, "tuned", "xenio"), 0.8
-    if sched == "credit":
-        p99 = Cell("timed", sched, "busy", "p99_round_trip")
-        yield "Emulated p99 beside busy guests", ratio(results, [p99], "stock", "xenio"), 0.5
-    few, many = (
-        ratio(results, [cycles("streams", f"guests-{count}")], "stock", "xenio")
-        for count in (GUEST_COUNTS[0], GUEST_COUNTS[-1])
-    )
-    if few and many:
-        measure = f"Growth in modelled cycles from one guest to {GUEST_COUNTS[-1]}"
-        yield measure, Ratio(many.value / few.value, None), 1
+    for measure, (rig, workloads, rival, most) in TARGETS.items():
+        compared = [Cell(rig, sched, workload, "modelled_cycles") for workload in workloads]
+        yield measure, ratio(results, compared, rival, "xenio"), most
 
 
 def verdicts(results: Results) -> list[Verdict]:
-    """Those whose runs have been made."""
+    """Those whose runs have been made. The targets are for hardware's pace."""
     return [
         Verdict(measure, sched, found, most)
         for sched in SCHEDULERS
         for measure, found, most in _verdicts(results, sched)
-        if found
+        if found and results.rate
     ]
 
 

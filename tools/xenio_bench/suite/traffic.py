@@ -1,4 +1,4 @@
-"""The benchmark's workloads, by name. Each is the same whether it is metered or timed."""
+"""The benchmark's workloads, by name. Each is the same with the meter and without."""
 
 from collections.abc import Callable
 from functools import partial
@@ -18,15 +18,19 @@ class Workload(NamedTuple):
     """What its costs are divided by."""
     run: Callable[[Stage], Delivery]
     server: Callable[[Guest], None] | None = None
-    """Starts what it needs in the first guest."""
+    """Starts what it needs in a guest."""
+    guests: int | None = 1
+    """How many it keeps busy. None is all."""
 
 
 WORKLOADS = {
-    "tcp-in": Workload("TCP in", "frame", partial(bulk.tcp, "-l 16K")),
+    "tcp-in": Workload("TCP in", "frame", partial(bulk.tcp, bulk.INWARDS)),
     "tcp-out": Workload("TCP out", "frame", partial(bulk.tcp, "-R")),
     "udp-out": Workload("UDP out", "datagram", partial(bulk.udp_out, 1000)),
-    "ping": Workload("Ping", "round trip", bulk.ping),
-    "between": Workload("Guest to guest", "frame", bulk.tcp_between),
+    "ping": Workload("Ping", "round trip", paced.ping),
+    "between": Workload("Guest to guest", "frame", bulk.tcp_between, bulk.serve_peer, 2),
+    "tcp-four": Workload("TCP into four", "frame", bulk.tcp_into_each, guests=None),
+    "ping-four": Workload("Pings to four", "round trip", paced.ping_each, guests=None),
     "busy": Workload(
         "Requests beside busy guests", "request", partial(contention.requests, False), serve_udp
     ),
@@ -41,11 +45,16 @@ WORKLOADS = {
     "macs": Workload(
         "UDP in from 10,000 MACs", "datagram", partial(paced.udp_in, paced.MACS), serve_udp
     ),
-    "spaced": Workload("Spaced requests", "request", partial(paced.requests, 200, 50), serve_udp),
+    "spaced": Workload("Spaced requests", "request", partial(paced.requests, 200, 200), serve_udp),
     "nginx": Workload("nginx under wrk", "request", bulk.browse, web.serve),
-    "streams": Workload("TCP into every guest", "frame", bulk.streams),
-    "traced": Workload("TCP into every guest, traced", "second", contention.traced_streams),
+    "streams": Workload("TCP into every guest", "frame", partial(bulk.streams, 1), guests=None),
+    "flows": Workload("Four flows into each guest", "frame", partial(bulk.streams, 4), guests=None),
+    "traced": Workload(
+        "TCP into every guest, traced", "second", contention.traced_streams, guests=None
+    ),
     "flood": Workload("An event flood beside busy guests", "second", contention.event_flood),
     "idle": Workload("Idle", "second", paced.idle),
 }
-HEADLINE = ("tcp-in", "tcp-out", "udp-out", "ping", "between")
+ALONE = ("tcp-in", "tcp-out", "udp-out", "ping")
+PAIR = (*ALONE, "between")
+HEADLINE = (*PAIR, "tcp-four", "ping-four")

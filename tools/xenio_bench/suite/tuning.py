@@ -7,13 +7,13 @@ from xenio_lab import Options, loads
 
 @dataclass(frozen=True)
 class Tuning:
-    """The defaults put dom0 and two guests in the first LLC, and change nothing else."""
+    """The defaults put dom0 and the guests in the first LLC, and change nothing else."""
 
     dom0: tuple[str, str] = ("0-1", "0-1")
     """The CPUs of each of its vCPUs."""
     guest: str = "0-1"
     peer: str = "0-1"
-    """The second guest, on a host with a second LLC."""
+    """Every second guest, on a host with a second LLC."""
     ratelimit_us: int = 1000
     timeslice_ms: int = 30
     """Credit's alone."""
@@ -28,8 +28,9 @@ class Tuning:
         timeslice = f" -t {self.timeslice_ms}" * (options.sched == "credit")
         steps = [
             *(f"xl vcpu-pin 0 {vcpu} {cpus}" for vcpu, cpus in enumerate(self.dom0)),
-            f"xl vcpu-pin guest0 all {self.guest}",
-            *[f"xl vcpu-pin guest1 all {self.peer}"] * (options.llcs > 1),
+            f"cpus=({self.guest} {self.peer if options.llcs > 1 else self.guest})",
+            "for name in $(xl list | grep -o '^guest[0-9]*')",
+            "do xl vcpu-pin $name all ${cpus[${name#guest} % 2]}; done",
             f"xl sched-{options.sched} -s -r {self.ratelimit_us}{timeslice}",
             "cd /sys/class/net",
             f"for vif in vif*; do echo {self.queue_length} >$vif/tx_queue_len; done",

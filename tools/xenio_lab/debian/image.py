@@ -30,8 +30,7 @@ DEPENDENCIES = (
 INITRAMFS = {
     "etc/initramfs-tools/conf.d/lab": "MODULES=list COMPRESSLEVEL=1 RESUME=none",
     "usr/share/initramfs-tools/modules.d/lab": (
-        "virtio_pci virtio_blk virtio_net virtio_console crc32c_generic ext4 9pnet_virtio 9p "
-        "bridge"
+        "virtio_pci virtio_blk virtio_net virtio_console crc32c_generic ext4 9pnet_virtio 9p bridge"
     ),
 }
 # Each run of depmod reads every module, and most are for real hardware.

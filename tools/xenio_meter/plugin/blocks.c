@@ -97,14 +97,15 @@ void blocks_print(FILE *out)
             sum.cross_llc += part->cross_llc;
             sum.streamed += part->streamed;
             sum.exits += part->exits;
+            sum.stalled += part->stalled;
             sum.entries += part->entries;
         }
         if (sum.instructions || sum.misses) {
             blocks_print_address(out, n);
             fprintf(out, " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64
-                    " %" PRIx64 " %" PRIx64 " %" PRIx64 "\n", sum.instructions,
-                    sum.spinning, sum.misses, sum.cross_llc, sum.streamed,
-                    sum.exits, sum.entries);
+                    " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 "\n",
+                    sum.instructions, sum.spinning, sum.misses, sum.cross_llc,
+                    sum.streamed, sum.exits, sum.stalled, sum.entries);
         }
     }
 }

@@ -20,6 +20,7 @@ struct counts {
     uint64_t cross_llc;
     uint64_t streamed;
     uint64_t exits;
+    uint64_t stalled;
     uint64_t entries;
 };
 

@@ -2,9 +2,9 @@
 /*
  * RDTSC without the instruction emulator.
  *
- * Xen traps a PV guest's RDTSC where the host's TSC is unreliable, as it is
- * under QEMU, or after a move to a host of another frequency. A network stack
- * reads the clock several times a packet.
+ * Xen traps a PV guest's RDTSC where the host's TSC is unreliable, or after a
+ * move to a host of another frequency. A network stack reads the clock several
+ * times a packet.
  *
  * This handles one case, and does what the emulator would: the plain two-byte
  * instruction, where the guest has not forbidden it, in the 64-bit code segment
