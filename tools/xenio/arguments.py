@@ -7,6 +7,7 @@ import math
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 
 class Whole:
@@ -37,6 +38,13 @@ class Seconds:
         if self.least <= value <= self.most:
             return value
         raise ArgumentTypeError(f"expected {self}, not {text!r}")
+
+
+def duration(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise ArgumentTypeError(f"expected a number of seconds above 0, not {text!r}")
 
 
 def some_of(choices: Sequence[str]) -> Callable[[str], list[str]]:

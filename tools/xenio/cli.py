@@ -1,6 +1,5 @@
 """The full command line."""
 
-import argparse
 import io
 import math
 import sys
@@ -8,7 +7,7 @@ from functools import partial
 from typing import NoReturn
 
 from . import operating, report, settings
-from .arguments import Whole
+from .arguments import Whole, duration
 from .host import Host
 from .samples import EVERY_MAX
 from .status import Status
@@ -20,15 +19,6 @@ TRACE_SECONDS = 10.0
 class _Parser(Parser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
-
-
-def _seconds(text: str) -> float:
-    try:
-        if 0 < float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"expected a number of seconds above 0, not {text!r}")
 
 
 def _help_tables(name: str) -> list[Table]:
@@ -78,7 +68,7 @@ def _add_trace(add_parser: operating.AddParser) -> None:
         "Ctrl-C or SIGTERM ends it sooner. It needs xenio's netback, under any hypervisor.",
         epilog="It exits with 1 if no packet was sampled, or if COMMAND failed.",
     ).add_argument
-    add("--duration", type=_seconds, metavar="S",
+    add("--duration", type=duration, metavar="S",
         help=f"seconds to trace for, without a COMMAND (default: {TRACE_SECONDS:g})")  # fmt: skip
     add("--every", type=Whole(1, EVERY_MAX), default=100, metavar="N",
         help="time 1 packet in N, at random gaps; %(type)s (default: %(default)s)")  # fmt: skip

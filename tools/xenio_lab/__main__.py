@@ -10,6 +10,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import BinaryIO
 
+from xenio.arguments import Whole, duration
 from xenio_build.config import KERNELS
 from xenio_build.steps import say
 
@@ -21,26 +22,12 @@ from .options import DOM0_TYPES, SCHEDULERS, SHAPES, Options
 from .pace import PACES
 
 TIMED_OUT, FAILED, INTERRUPTED = 124, 125, 130
+MOST_REPEATS = 1000
 FAILURE_BYTES = 4096  # of what a failed script printed, the end that is shown
 EPILOG = (
     f"The exit status is the script's; {TIMED_OUT} after a timeout; {FAILED} when the lab fails; "
     f"{INTERRUPTED} when interrupted. See docs/lab.md."
 )
-
-
-def _seconds(text: str) -> float:
-    try:
-        if (seconds := float(text)) > 0:
-            return seconds
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above zero")
-
-
-def _count(text: str) -> int:
-    if text.isdecimal() and int(text) > 0:
-        return int(text)
-    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
 
 
 def _host_options() -> argparse.ArgumentParser:
@@ -90,7 +77,7 @@ def _host_options() -> argparse.ArgumentParser:
     )
     add(
         "--timeout",
-        type=_seconds,
+        type=duration,
         default=math.inf,
         metavar="SECONDS",
         help="the longest that the script may take once dom0 is up (no limit)",
@@ -120,7 +107,11 @@ def parser() -> argparse.ArgumentParser:
         each.add_argument("--stock", action="store_true", help="Debian's Xen and modules")
     run.add_argument("--kvm", action="store_true", help="Debian's KVM and vhost-net, and no Xen")
     both.add_argument(
-        "--repeats", type=_count, default=3, metavar="N", help="boots of each (%(default)s)"
+        "--repeats",
+        type=Whole(1, MOST_REPEATS),
+        default=3,
+        metavar="N",
+        help="boots of each (%(default)s)",
     )
     for each in (run, both):
         each.add_argument("script", metavar="SCRIPT", help="a bash script, or - for standard input")
