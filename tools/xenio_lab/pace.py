@@ -19,7 +19,7 @@ from .machine import Machine
 from .qemu import escape
 
 PACES = ("real", "hardware")
-HARDWARE_RATE = 4e9
+HARDWARE_RATE = 8e9
 """yardstick.c's instructions in a nested second, on one CPU."""
 YARDSTICK = "/lab/boot/yardstick"
 TRIALS, TRIAL_INSTRUCTIONS = 5, 20_000_000
