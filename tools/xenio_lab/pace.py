@@ -23,10 +23,11 @@ HARDWARE_RATE = 8e9
 """yardstick.c's instructions in a nested second, on one CPU."""
 YARDSTICK = "/lab/boot/yardstick"
 TRIALS, TRIAL_INSTRUCTIONS = 5, 20_000_000
-# The host beyond the NIC keeps real time, and must not take a delayed ACK for a loss.
-PATIENT_TCP = "ip route change {route} rto_min {ms}ms; sysctl -qw net.ipv4.tcp_early_retrans={tlp}"
+# The host beyond the NIC keeps real time, and must not take a late ACK or ARP reply for a loss.
+PATIENCE = """ip route change {route} rto_min {rto}ms
+sysctl -qw net.ipv4.tcp_early_retrans={tlp} net.ipv4.neigh.eth0.mcast_solicit={arps}"""
 ROUTE = "192.0.2.0/24 dev eth0 congctl cubic"
-RTO_MIN_MS, TAIL_LOSS_PROBES = 200, 3
+RTO_MIN_MS, TAIL_LOSS_PROBES, ARP_REQUESTS = 200, 3, 3
 
 
 def set_slowdown(qmp: Qmp, factor: float) -> None:
@@ -72,8 +73,8 @@ class Clock:
             set_slowdown(self._qmp, factor)
         self.factor = factor
         probes = TAIL_LOSS_PROBES if factor == 1 else 0
-        rto = round(RTO_MIN_MS * factor)
-        self._outside.succeed(PATIENT_TCP.format(route=ROUTE, ms=rto, tlp=probes))
+        rto, arps = round(RTO_MIN_MS * factor), round(ARP_REQUESTS * factor)
+        self._outside.succeed(PATIENCE.format(route=ROUTE, rto=rto, tlp=probes, arps=arps))
 
     def calibrate(self) -> None:
         """If the clock is slowed, fit it to the CPUs' present speed, which the meter changes."""
