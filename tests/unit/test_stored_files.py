@@ -118,3 +118,11 @@ def test_benchmark_results_2(tmp_path):
         ["a boot timed out"],
     )
     assert "0.55" in page("xenio_bench.suite.page", "benchmark-2.json", tmp_path)
+
+
+def test_benchmark_results_3(tmp_path):
+    results = load(STORED / "benchmark-3.json")
+    cycles = {run.contender: round(each["modelled_cycles"]) for run, each in results.runs.items()}
+    assert cycles == {"stock": 177315, "tuned": 137684, "xenio": 147532, "kvm": 75507}
+    assert (results.rate, tuple(results.prices)) == (8e9, (400, 25, 1000))
+    assert "0.83" in page("xenio_bench.suite.page", "benchmark-3.json", tmp_path)
