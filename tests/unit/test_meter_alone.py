@@ -22,7 +22,7 @@ from xenio_meter import Meter
 from xenio_meter.image import XenImage
 
 program = Path(sys.executable)
-XenImage.load = lambda path: None
+XenImage.load = lambda path: object()
 for model in ("llc", "none", "table-7.4"):
     Meter(program, Path("/"), [0], program, model).qemu_arguments()
     print(model)

@@ -53,7 +53,7 @@ class HostMeter:
         with as_lab_error():
             if not self._symbols[0]:
                 self._dom0_symbols()  # while the host is still quick
-                self._meter.mark()
+                self._meter.start(self._dom0.succeed)
                 self._on_armed()
             self._meter.start(self._dom0.succeed)
 
