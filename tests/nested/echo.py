@@ -12,8 +12,9 @@ FLOWS = 12  # so that every queue gets some
 WINDOW = 5
 SECONDS = 60
 HEADERS = {"udp": 42, "tcp": 66}
+FRAME = 1514
 # Frames about as long as netback's head, an Ethernet frame, the longest copy, and one or two pages.
-EDGES = (128, 1514, 3584, 4096, 8192)
+EDGES = (128, FRAME, 3584, 4096, 8192)
 LENGTHS = [edge + step for edge in EDGES for step in range(-2, 3)]
 BURSTS = [9000, 20_000, 65_535, 65_537, 100_000]
 
@@ -42,6 +43,11 @@ def connect(address, *kind):
     return link
 
 
+def is_fragmented(data):
+    """A fragment is hashed without its ports, so a guest may send it by another queue."""
+    return len(data) + HEADERS["udp"] > FRAME
+
+
 def check_datagrams(address, noise):
     flows = [connect(address, AF_INET, SOCK_DGRAM) for _ in range(FLOWS)]
     for turn in range(max(FLOWS, len(LENGTHS) // WINDOW)):
@@ -51,7 +57,8 @@ def check_datagrams(address, noise):
         for data in sent:
             link.send(data)
         received = [link.recv(1 << 16) for _ in sent]
-        assert received == sent, f"sent {sizes}, and got {[len(data) for data in received]}"
+        in_order = sorted(received, key=is_fragmented) == sorted(sent, key=is_fragmented)
+        assert in_order, f"sent {sizes}, and got {[len(data) for data in received]}"
 
 
 def check_stream(address, noise):
