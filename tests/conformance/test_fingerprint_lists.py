@@ -15,8 +15,16 @@ from xenio_fingerprint.ledger import Ledger
 from xenio_fingerprint.statements import split
 from xenio_fingerprint.verdict import compare
 
-XEN_PATCHES = ("grant-skip-flush.patch", "pv-fast-rdtsc.patch")
-XEN_FILES = ("xen/arch/x86/xenio/unmap.c", "xen/arch/x86/xenio/rdtsc.c")
+XEN_PATCHES = (
+    "grant-skip-flush.patch",
+    "pv-fast-rdtsc.patch",
+    "hvm-keep-walks.patch",
+    "sched-halt-in-place.patch",
+)
+XEN_FILES = (
+    *(f"xen/arch/x86/xenio/{name}.c" for name in ("unmap", "rdtsc", "walks")),
+    *(f"xen/common/sched/xenio/{name}" for name in ("halt.c", "halt-credit2.h")),
+)
 
 
 class Component(NamedTuple):

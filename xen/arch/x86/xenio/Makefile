@@ -6,3 +6,4 @@ obj-y += prof-source.o
 obj-y += prof-timer.o
 obj-y += rdtsc.o
 obj-y += unmap.o
+obj-$(CONFIG_HVM) += walks.o

@@ -1,5 +1,6 @@
 obj-y += cap.o
 obj-y += domain.o
+obj-y += halt.o
 obj-y += hint.o
 obj-y += irqs.o
 obj-y += map.o

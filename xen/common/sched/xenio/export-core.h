@@ -15,4 +15,9 @@ void xenio_migrate_finish(struct sched_unit *unit)
     sched_unit_migrate_finish(unit);
 }
 
+void xenio_set_runstate(struct vcpu *v, int new_state, s_time_t now)
+{
+    vcpu_runstate_change(v, new_state, now);
+}
+
 #endif /* CONFIG_XENIO */

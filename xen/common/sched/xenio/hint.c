@@ -249,8 +249,8 @@ int xenio_wake_on(struct vcpu *v, unsigned int cpu)
 
     if ( !cpumask_test_cpu(cpu, cpus) )
         rc = -EACCES;
-    else if ( vcpu_runnable(v) || unit->is_running || xv->away ||
-              (v->pause_flags & VPF_migrating) )
+    else if ( vcpu_runnable(v) || (unit->is_running && !xenio_halted(v)) ||
+              xv->away || (v->pause_flags & VPF_migrating) )
         rc = -EBUSY;
 
     move = !rc && cpu != v->processor;
@@ -267,7 +267,7 @@ int xenio_wake_on(struct vcpu *v, unsigned int cpu)
         return rc;
 
     lock = unit_schedule_lock_irq(unit);
-    if ( !unit->is_running && v->processor == cpu )
+    if ( (!unit->is_running || xenio_halted(v)) && v->processor == cpu )
         xenio_map_flag(xv, XENIO_ROW_BY_NIC, true);
     unit_schedule_unlock_irq(lock, unit);
 

@@ -303,3 +303,10 @@ SETTING(skip_flush, "skip-flush", keep_off("skip-flush", s), "%s", "off")
 #if !XENIO_BUILT_FAST_RDTSC
 SETTING(fast_rdtsc, "fast-rdtsc", keep_off("fast-rdtsc", s), "%s", "off")
 #endif
+#if !XENIO_BUILT_KEEP_WALKS
+SETTING(keep_walks, "keep-walks", keep_off("keep-walks", s), "%s", "off")
+#endif
+#if !XENIO_BUILT_HALT_IN_PLACE
+SETTING(halt_in_place, "halt-in-place", keep_off("halt-in-place", s),
+        "%s", "off")
+#endif

@@ -181,6 +181,9 @@ static void cf_check show_counters(struct text *text)
 
     PUT_SUM(text, "", xenio_shortcuts, flushes_skipped);
     PUT_SUM(text, "", xenio_shortcuts, fast_rdtscs);
+    PUT_SUM(text, "", xenio_shortcuts, walks_saved);
+    PUT_SUM(text, "", xenio_shortcuts, halts);
+    PUT_SUM(text, "", xenio_shortcuts, halts_resumed);
     PUT_SUM(text, "prof_", xenio_prof_cpus, due);
     PUT_SUM(text, "prof_", xenio_prof_cpus, idle);
     PUT_SUM(text, "prof_", xenio_prof_cpus, others);
@@ -223,7 +226,8 @@ static void show_vcpu(struct text *text, const struct vcpu *v)
     s_time_t now = NOW(), queued, capped;
 
     put(text, "%u\t%u\t%u\t%u\t%d\t%d\t%d", v->domain->domain_id, v->vcpu_id,
-        cpu, xenio_cpu_llc(cpu), v->is_running, xv->io, xv->io && xv->serving);
+        cpu, xenio_cpu_llc(cpu), v->is_running && !xenio_halted(v),
+        xv->io, xv->io && xv->serving);
     put_optional(text, home != XENIO_NO_LLC, home);
     put_vcpu(text, ACCESS_ONCE(xv->peer));
     put(text, "\t%lu\t%lu\t%"PRI_stime"\t%"PRI_stime, xv->lent, xv->borrowed,

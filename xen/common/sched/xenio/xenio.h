@@ -8,6 +8,7 @@
  * wait.c sees to it that no hint leaves a vCPU queueing while a CPU idles, and
  * boost-credit.h that credit does not take an I/O vCPU for a CPU-bound one.
  * map.c tells dom0 where each vCPU is, and cap.c how long its cap has held it.
+ * halt.c lets a vCPU sleep without leaving its CPU.
  *
  * Locks, outermost first:
  *  - hypfs's lock serialises changes of settings.
@@ -86,6 +87,8 @@ struct xenio_vcpu {
     unsigned int turns;         /* checks in this spell of queueing */
     bool gave_turn;             /* credit takes it to have yielded */
     s_time_t ran_before_waking; /* its time spent running, when it last woke */
+    s_time_t slept;             /* its time spent blocked, before now */
+    uint8_t short_sleeps;       /* in a row */
     union xenio_map_row *row;   /* in the core map, or else the shadow */
     union xenio_map_row shadow; /* Xen's own copy of the row's state */
     cpumask_t home_cpus;
@@ -165,6 +168,7 @@ static inline struct xenio_vcpu *xenio_vcpu(const struct vcpu *v)
 /* export-core.h and export-cpupool.h */
 void xenio_migrate_start(struct sched_unit *unit);
 void xenio_migrate_finish(struct sched_unit *unit);
+void xenio_set_runstate(struct vcpu *v, int new_state, s_time_t now);
 struct cpupool *xenio_get_next_pool(unsigned int id);
 
 /* params.c */
@@ -225,6 +229,12 @@ unsigned int xenio_work_out_loans(const struct domain *d,
                                   unsigned int (*need)(const struct vcpu *v));
 void xenio_book_loans(const struct domain *d, unsigned int counter);
 void csched2_lend_weight(const struct domain *d);
+
+/* halt-credit2.h. If these say no, they have changed nothing. */
+bool csched2_halt(const struct scheduler *ops, struct sched_unit *unit,
+                  s_time_t now);
+bool csched2_resume(const struct scheduler *ops, struct sched_unit *unit,
+                    s_time_t now);
 
 /* boost-credit.h */
 void csched_keep_solvent(const struct vcpu *v);

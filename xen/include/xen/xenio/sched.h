@@ -54,6 +54,22 @@ void xenio_set_parked(const struct sched_unit *unit, bool parked);
 void xenio_context_saved(const struct sched_unit *unit);
 
 /*
+ * The current vCPU is about to be scheduled, under its lock. If it halts in
+ * place instead, drop every lock and have it wait.
+ */
+bool xenio_halt(struct vcpu *v);
+void noreturn xenio_wait_in_place(struct vcpu *v);
+/* It has been scheduled after all. Likewise under its lock. */
+void xenio_halt_ends(struct vcpu *v, s_time_t now);
+/* Whether this CPU's idle loop has pages to scrub. */
+bool xenio_scrub_due(void);
+
+static inline bool xenio_halted(const struct vcpu *v)
+{
+    return ACCESS_ONCE(v->xenio_halted);
+}
+
+/*
  * Between these calls no unit has a hint and xenio touches no unit, so units
  * may be replaced and cpupools may lose CPUs. They nest.
  */
@@ -118,6 +134,20 @@ static inline bool xenio_irqs_stranded(const struct vcpu *v)
 static inline void xenio_set_parked(const struct sched_unit *unit,
                                     bool parked) {}
 static inline void xenio_context_saved(const struct sched_unit *unit) {}
+
+static inline bool xenio_halt(struct vcpu *v)
+{
+    return false;
+}
+
+static inline void xenio_wait_in_place(struct vcpu *v) {}
+static inline void xenio_halt_ends(struct vcpu *v, s_time_t now) {}
+
+static inline bool xenio_halted(const struct vcpu *v)
+{
+    return false;
+}
+
 static inline void xenio_hold(void) {}
 static inline void xenio_release(void) {}
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Work that Xen can leave out for PV domains, and how often it has. */
+/* Work that Xen can leave out, and how often it has. */
 
 #ifndef __XEN_XENIO_SHORTCUTS_H__
 #define __XEN_XENIO_SHORTCUTS_H__
@@ -16,7 +16,8 @@ struct cpu_user_regs;
 
 /* Each CPU writes its own. They outlive it, so that the sums never fall. */
 extern struct xenio_shortcuts {
-    unsigned long flushes_skipped, fast_rdtscs;
+    unsigned long flushes_skipped, fast_rdtscs, walks_saved;
+    unsigned long halts, halts_resumed;
 } __cacheline_aligned xenio_shortcuts[NR_CPUS];
 
 #define xenio_count_shortcut(which) \
