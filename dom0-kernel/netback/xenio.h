@@ -25,6 +25,8 @@ enum xenio_counter {
 	XENIO_TX_GSO,
 	XENIO_TX_UNSEGMENTED,
 	XENIO_TX_UNOFFLOADED,
+	XENIO_TX_QUIET,
+	XENIO_TX_OVERDUE,
 	XENIO_POLLS,
 	XENIO_POLL_HITS,
 	XENIO_NAPS,
@@ -45,11 +47,33 @@ enum xenio_counter {
  * @active: the current run of the transmit NAPI instance is ours, not upstream's
  * @holders: how many are writing responses that they will push later
  * @push_due: our NAPI instance has been left some to push
+ * @unawaited: packets in the current run whose responses can be told of later
  */
 struct xenio_tx {
 	bool		active;
 	atomic_t	holders;
 	int		push_due;
+	unsigned int	unawaited;
+};
+
+/**
+ * struct xenio_quiet - events for transmit responses. Its times are in jiffies.
+ * @owed: the guest has asked for one that was not sent
+ * @since: when that was
+ * @timer: sends it in the end
+ * @overdue_at: when it last did
+ * @batches: how many have come in a steady flow
+ * @last_batch: when the last one came
+ * @resume_at: no flow counts as steady until then
+ */
+struct xenio_quiet {
+	bool			owed;
+	unsigned long		since;
+	struct timer_list	timer;
+	u64			overdue_at;
+	unsigned int		batches;
+	u64			last_batch;
+	u64			resume_at;
 };
 
 /**
@@ -172,6 +196,7 @@ struct xenio_bindings {
  * @started: @napi may be scheduled
  * @unmap_lock: lets @napi and the dealloc thread take turns
  * @tx: see its type
+ * @quiet: see its type
  * @nap: see its type
  * @steer: see its type
  * @bindings: see its type
@@ -183,6 +208,7 @@ struct xenio_queue {
 	bool			started;
 	spinlock_t		unmap_lock;
 	struct xenio_tx		tx;
+	struct xenio_quiet	quiet;
 	struct xenio_nap	nap;
 	struct xenio_steer	steer;
 	struct xenio_bindings	bindings;
@@ -217,6 +243,9 @@ int xenio_copy_finish(struct xenvif_queue *queue, struct sk_buff *skb,
 		      struct gnttab_copy **copy);
 bool xenio_copy_release(struct xenvif_queue *queue,
 			struct ubuf_info_msgzc *ubuf, bool zerocopy);
+
+/* xenio_quiet.c */
+bool xenio_quiet_settle(struct xenvif_queue *queue, bool asked);
 
 /* xenio_nap.c */
 bool xenio_nap_take(struct xenvif_queue *queue);

@@ -40,11 +40,10 @@ struct xenio_plan {
 	struct gnttab_copy	next;
 };
 
-/* Frontends that ask for XDP headroom or for hashes are served by the thread. */
+/* Frontends that ask for XDP headroom are served by the thread. */
 bool xenio_can_deliver(const struct xenvif *vif)
 {
-	return !vif->disabled && !READ_ONCE(vif->xdp_headroom) &&
-	       READ_ONCE(vif->hash.alg) == XEN_NETIF_CTRL_HASH_ALGORITHM_NONE;
+	return !vif->disabled && !READ_ONCE(vif->xdp_headroom);
 }
 
 /* While a slot is being filled, its status is its length so far. */
@@ -73,29 +72,60 @@ static bool xenio_plan_data_slot(struct xenio_plan *plan, u16 flags)
 	return true;
 }
 
-/* Follows the packet's first data slot, if the frontend takes such packets. */
-static bool xenio_plan_gso_slot(struct xenio_plan *plan,
-				const struct sk_buff *skb)
+/* These follow the packet's first data slot, in the order of their types. */
+static bool xenio_plan_extra(struct xenio_plan *plan,
+			     struct xen_netif_extra_info extra)
 {
-	const struct skb_shared_info *shinfo = skb_shinfo(skb);
-	struct xenvif_queue *queue = plan->queue;
-	u8 type = shinfo->gso_type & SKB_GSO_TCPV4 ? XEN_NETIF_GSO_TYPE_TCPV4 :
-						     XEN_NETIF_GSO_TYPE_TCPV6;
-
-	if (!(queue->vif->gso_mask & BIT(type)))
-		return true;
+	union xenio_rx_slot *slots = plan->queue->xenio.rx.slots;
 
 	if (plan->slots == plan->free_slots)
 		return false;
 
-	xenio_filling(plan)->flags |= XEN_NETRXF_extra_info;
-	queue->xenio.rx.slots[plan->slots++].extra =
-		(struct xen_netif_extra_info) {
-			.type = XEN_NETIF_EXTRA_TYPE_GSO,
-			.u.gso = { .size = shinfo->gso_size, .type = type },
-		};
+	if (plan->slots == plan->slot + 1)
+		xenio_filling(plan)->flags |= XEN_NETRXF_extra_info;
+	else
+		slots[plan->slots - 1].extra.flags |= XEN_NETIF_EXTRA_FLAG_MORE;
+	slots[plan->slots++].extra = extra;
 
 	return true;
+}
+
+/* Only if the frontend takes such packets. */
+static bool xenio_plan_gso_slot(struct xenio_plan *plan,
+				const struct sk_buff *skb)
+{
+	const struct skb_shared_info *shinfo = skb_shinfo(skb);
+	u8 type = shinfo->gso_type & SKB_GSO_TCPV4 ? XEN_NETIF_GSO_TYPE_TCPV4 :
+						     XEN_NETIF_GSO_TYPE_TCPV6;
+
+	if (!(plan->queue->vif->gso_mask & BIT(type)))
+		return true;
+
+	return xenio_plan_extra(plan, (struct xen_netif_extra_info) {
+		.type = XEN_NETIF_EXTRA_TYPE_GSO,
+		.u.gso = { .size = shinfo->gso_size, .type = type },
+	});
+}
+
+static bool xenio_plan_hash_slot(struct xenio_plan *plan,
+				 const struct sk_buff *skb)
+{
+	static const u8 types[2][2] = {
+		{ _XEN_NETIF_CTRL_HASH_TYPE_IPV6, _XEN_NETIF_CTRL_HASH_TYPE_IPV6_TCP },
+		{ _XEN_NETIF_CTRL_HASH_TYPE_IPV4, _XEN_NETIF_CTRL_HASH_TYPE_IPV4_TCP },
+	};
+	struct xen_netif_extra_info extra = {
+		.type = XEN_NETIF_EXTRA_TYPE_HASH,
+		.u.hash = {
+			.type = types[skb->protocol == htons(ETH_P_IP)][skb->l4_hash],
+			.algorithm = XEN_NETIF_CTRL_HASH_ALGORITHM_TOEPLITZ,
+		},
+	};
+	u32 value = skb_get_hash_raw(skb);
+
+	memcpy(extra.u.hash.value, &value, sizeof(value));
+
+	return xenio_plan_extra(plan, extra);
 }
 
 /* A NIC's buffers share pages, so most pieces start where the last one did. */
@@ -191,9 +221,9 @@ static bool xenio_plan_packet(struct xenio_plan *plan, struct sk_buff *skb)
 {
 	struct sk_buff *part;
 
-	if (skb->sw_hash ||
-	    !xenio_plan_data_slot(plan, xenio_checksum_flags(skb)) ||
+	if (!xenio_plan_data_slot(plan, xenio_checksum_flags(skb)) ||
 	    (skb_is_gso(skb) && !xenio_plan_gso_slot(plan, skb)) ||
+	    (skb->sw_hash && !xenio_plan_hash_slot(plan, skb)) ||
 	    !xenio_plan_skb(plan, skb))
 		return false;
 

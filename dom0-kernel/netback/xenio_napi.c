@@ -239,6 +239,7 @@ void xenio_queue_init(struct xenvif_queue *queue)
 {
 	spin_lock_init(&queue->xenio.rx.lock);
 	spin_lock_init(&queue->xenio.unmap_lock);
+	xenio_quiet_init(queue);
 	xenio_nap_init(queue);
 	xenio_steer_init(queue);
 }
@@ -275,6 +276,7 @@ void xenio_queue_stop(struct xenvif_queue *queue)
 	smp_mb();
 
 	xenio_steer_stop(queue);
+	xenio_quiet_stop(queue);
 	xenio_nap_stop(queue);
 	napi_disable(&xq->napi);
 	xenio_steer_leave(queue);

@@ -21,6 +21,7 @@
 
 bool xenio_on __read_mostly;
 bool xenio_steer_on __read_mostly = true;
+bool xenio_quiet_on __read_mostly = true;
 unsigned int xenio_poll_us __read_mostly = XENIO_POLL_US_MAX;
 unsigned int xenio_steer_mbps __read_mostly = XENIO_STEER_MBPS;
 
@@ -122,6 +123,27 @@ MODULE_PARM_DESC(xenio_steer,
 
 module_param(xenio_steer_mbps, uint, 0644);
 MODULE_PARM_DESC(xenio_steer_mbps, "The least traffic that is steered, in Mb/s for a queue");
+
+static int xenio_quiet_set(const char *buf, const struct kernel_param *kp)
+{
+	int on = xenio_parse_state(buf);
+
+	if (on < 0)
+		return on;
+
+	WRITE_ONCE(xenio_quiet_on, on);
+
+	return 0;
+}
+
+static const struct kernel_param_ops xenio_quiet_ops = {
+	.set	= xenio_quiet_set,
+	.get	= xenio_switch_get,
+};
+
+module_param_cb(xenio_quiet_tx, &xenio_quiet_ops, &xenio_quiet_on, 0644);
+MODULE_PARM_DESC(xenio_quiet_tx,
+		 "Spare a guest the events for a steady flow of small packets: on or off (default: on)");
 
 static int xenio_poll_us_set(const char *buf, const struct kernel_param *kp)
 {

@@ -13,6 +13,7 @@
 /* xenio_params.c */
 extern bool xenio_on;
 extern bool xenio_steer_on;
+extern bool xenio_quiet_on;
 extern unsigned int xenio_poll_us;
 extern unsigned int xenio_steer_mbps;
 
@@ -51,6 +52,12 @@ void xenio_copy_exit(void);
 /* xenio_load.c */
 void xenio_load_update(void);
 bool xenio_load_sheds(unsigned int len);
+
+/* xenio_quiet.c */
+void xenio_quiet_init(struct xenvif_queue *queue);
+void xenio_quiet_stop(struct xenvif_queue *queue);
+void xenio_quiet_batch(struct xenvif_queue *queue);
+bool xenio_quiet_defer(struct xenvif_queue *queue, bool asked);
 
 /* xenio_nap.c */
 void xenio_nap_init(struct xenvif_queue *queue);

@@ -74,6 +74,8 @@ static struct attribute *xenio_attrs[] = {
 	XENIO_COUNTER(tx_gso, XENIO_TX_GSO),
 	XENIO_COUNTER(tx_unsegmented, XENIO_TX_UNSEGMENTED),
 	XENIO_COUNTER(tx_unoffloaded, XENIO_TX_UNOFFLOADED),
+	XENIO_COUNTER(tx_quiet, XENIO_TX_QUIET),
+	XENIO_COUNTER(tx_overdue, XENIO_TX_OVERDUE),
 	XENIO_COUNTER(polls, XENIO_POLLS),
 	XENIO_COUNTER(poll_hits, XENIO_POLL_HITS),
 	XENIO_COUNTER(naps, XENIO_NAPS),

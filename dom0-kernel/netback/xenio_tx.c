@@ -34,6 +34,31 @@ void xenio_tx_push(struct xenvif_queue *queue)
 
 	spin_lock_irqsave(&queue->response_lock, flags);
 	RING_PUSH_RESPONSES_AND_CHECK_NOTIFY(&queue->tx, notify);
+	notify = xenio_quiet_settle(queue, notify);
+	spin_unlock_irqrestore(&queue->response_lock, flags);
+
+	if (notify)
+		notify_remote_via_irq(queue->tx_irq);
+}
+
+/* The same, for a batch that began when the next response was to be @first. */
+static void xenio_tx_push_batch(struct xenvif_queue *queue, RING_IDX first)
+{
+	struct xen_netif_tx_back_ring *ring = &queue->tx;
+	unsigned long flags;
+	bool unawaited;
+	int notify;
+
+	spin_lock_irqsave(&queue->response_lock, flags);
+
+	/* Other CPUs may have answered earlier packets meanwhile. */
+	unawaited = READ_ONCE(ring->sring->rsp_prod) == first &&
+		    ring->rsp_prod_pvt == first + queue->xenio.tx.unawaited;
+
+	RING_PUSH_RESPONSES_AND_CHECK_NOTIFY(ring, notify);
+	notify = unawaited ? xenio_quiet_defer(queue, notify) :
+			     xenio_quiet_settle(queue, notify);
+
 	spin_unlock_irqrestore(&queue->response_lock, flags);
 
 	if (notify)
@@ -48,17 +73,42 @@ void xenio_tx_push_soon(struct xenvif_queue *queue)
 		xenio_tx_push(queue);
 }
 
-/* Looks at copied bytes alone. */
-static bool xenio_is_tcp(const struct sk_buff *skb)
+/* Looks at copied bytes alone. IPPROTO_NONE if it is not IP. */
+static u8 xenio_ip_protocol(const struct sk_buff *skb)
 {
-	if (skb_headlen(skb) < sizeof(struct ipv6hdr))
+	if (skb->protocol == htons(ETH_P_IP) &&
+	    skb_headlen(skb) >= sizeof(struct iphdr))
+		return ip_hdr(skb)->protocol;
+
+	if (skb->protocol == htons(ETH_P_IPV6) &&
+	    skb_headlen(skb) >= sizeof(struct ipv6hdr))
+		return ipv6_hdr(skb)->nexthdr;
+
+	return IPPROTO_NONE;
+}
+
+/* Whether it has been answered already, and its sender will not wait for that. */
+static bool xenio_is_unawaited(const struct sk_buff *skb)
+{
+	unsigned int len;
+
+	if (skb_is_nonlinear(skb))
 		return false;
 
-	if (skb->protocol == htons(ETH_P_IP))
-		return ip_hdr(skb)->protocol == IPPROTO_TCP;
-
-	return skb->protocol == htons(ETH_P_IPV6) &&
-	       ipv6_hdr(skb)->nexthdr == IPPROTO_TCP;
+	switch (xenio_ip_protocol(skb)) {
+	case IPPROTO_UDP:
+	case IPPROTO_ICMP:
+	case IPPROTO_ICMPV6:
+		return true;
+	case IPPROTO_TCP:
+		if (!skb_transport_header_was_set(skb))
+			return false;
+		len = skb_tail_pointer(skb) - skb_transport_header(skb);
+		return len >= sizeof(struct tcphdr) && len <= skb->len &&
+		       len == tcp_hdrlen(skb);
+	default:
+		return false;
+	}
 }
 
 /* A frontend does not say which offloads its own stack uses, but TCP shows it.
@@ -76,7 +126,8 @@ static void xenio_note_offloads(struct xenvif_queue *queue,
 		    skb->csum_offset == offsetof(struct tcphdr, check) &&
 		    !tcp_hdr(skb)->psh)
 			xenio_count(queue, XENIO_TX_UNSEGMENTED, 1);
-	} else if (skb->ip_summed == CHECKSUM_NONE && xenio_is_tcp(skb)) {
+	} else if (skb->ip_summed == CHECKSUM_NONE &&
+		   xenio_ip_protocol(skb) == IPPROTO_TCP) {
 		xenio_count(queue, XENIO_TX_UNOFFLOADED, 1);
 	}
 }
@@ -84,6 +135,7 @@ static void xenio_note_offloads(struct xenvif_queue *queue,
 void xenio_tx_receive(struct xenvif_queue *queue, struct sk_buff *skb)
 {
 	xenio_note_offloads(queue, skb);
+	queue->xenio.tx.unawaited += xenio_is_unawaited(skb);
 
 #ifdef CONFIG_XPS
 	skb->sender_cpu = READ_ONCE(queue->xenio.bindings.sender_cpu);
@@ -106,6 +158,7 @@ static int xenio_tx_batch(struct xenvif_queue *queue, int budget)
 int xenio_tx_action(struct xenvif_queue *queue, int budget)
 {
 	struct xenio_tx *tx = &queue->xenio.tx;
+	RING_IDX first;
 	int packets;
 
 	trace_xenvif_tx_fetch(queue);
@@ -116,9 +169,13 @@ int xenio_tx_action(struct xenvif_queue *queue, int budget)
 
 	xenio_nap_batch_begins(queue);
 	xenio_tx_hold(queue);
+	first = READ_ONCE(queue->tx.rsp_prod_pvt);
+	tx->unawaited = 0;
 	packets = xenio_tx_batch(queue, budget);
 	xenio_tx_unhold(queue);
-	xenio_tx_push(queue);
+	if (packets)
+		xenio_quiet_batch(queue);
+	xenio_tx_push_batch(queue, first);
 	xenio_nap_batch_ends(queue, packets);
 
 	if (packets) {

@@ -10,7 +10,7 @@ from random import Random
 
 import pytest
 
-from vifs import SWITCH
+from vifs import SWITCH, switched_off
 from xenio_frontend import cases, netif, stock
 from xenio_frontend.netif import FOREIGN, PAGE, READ_ONLY, RING, UNKNOWN
 from xenio_frontend.vif import Vif
@@ -239,6 +239,31 @@ class TestReceive:
         host.wait_until(lambda: vif.numbers("carrier") == [1])
         vif.catch_up()
         vif.check("afterwards", packets(60, 1000, PAGE))
+
+
+@pytest.mark.parametrize("switch", ["on"], indirect=True)
+def test_hashes_come_on_the_direct_path_as_from_the_thread(host, vif):
+    driver, tcp = vif.driver, cases.tcp()
+    ring = packets(60) + netif.packet(Random(0), [1000], **tcp)
+    ring += netif.packet(Random(0), [54, 3000], extras=[netif.gso(1448)], **tcp)
+    vif.spoilt = True
+    driver.ask_for_hashes()
+    # With one queue, only a qdisc computes a hash.
+    host.succeed(f"modprobe sch_fq_codel; tc qdisc replace dev {vif.name} root fq_codel flows 1")
+
+    def echo():
+        driver.top_up(RING)
+        driver.send(ring)
+        driver.answers(len(ring))
+        return driver.receive(7)
+
+    with switched_off(host):
+        expected = echo()
+    kinds = [[extra[0] for extra in frame.extras] for frame in expected]
+    assert kinds == [[netif.HASH], [netif.HASH], [netif.GSO, netif.HASH]]
+    assert echo() == expected  # the thread lends its ring after this
+    (before,) = vif.numbers("xenio/rx_direct")
+    assert echo() == expected and vif.numbers("xenio/rx_direct") > [before]
 
 
 @on_each_backend

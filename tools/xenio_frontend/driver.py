@@ -3,7 +3,7 @@
 import struct
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from . import netif
 from .netif import FOREIGN, NULL, PAGE, READ_ONLY, RING, UNANSWERED, UNKNOWN, Entry, Page
@@ -14,6 +14,7 @@ FEATURES = "request-rx-copy feature-rx-notify feature-sg feature-gso-tcpv4".spli
 RING_HEADER = 64
 FIRST_INDEX = 2**32 - 100  # so that the indices soon wrap
 NO_DOMAIN = 0x7000
+SET_HASH_ALGORITHM, TOEPLITZ = 7, 1
 SECONDS = 30
 
 
@@ -24,6 +25,7 @@ class Ring:
         self._remote = remote
         self._name = name
         self._size = entry_size
+        self._entries = 1 << ((PAGE - RING_HEADER) // entry_size).bit_length() - 1
         ((self.reference, self._address),) = remote.grant(1).items()
         self.port = 0
         self.rsp_event: int | None = None
@@ -36,11 +38,12 @@ class Ring:
         self._remote.write(self._address, indices.ljust(PAGE, b"\0"))
 
     def _place(self, index: int) -> int:
-        return RING_HEADER + index % RING * self._size
+        return RING_HEADER + index % self._entries * self._size
 
     def push(self, entries: Sequence[bytes]) -> None:
-        assert self.produced + len(entries) - self.consumed <= RING, "the test overfills the ring"
-        before_the_end = RING - self.produced % RING
+        waiting = self.produced + len(entries) - self.consumed
+        assert waiting <= self._entries, "the test overfills the ring"
+        before_the_end = self._entries - self.produced % self._entries
         for run in (entries[:before_the_end], entries[before_the_end:]):
             self._remote.write(self._address + self._place(self.produced), b"".join(run))
             self.produced += len(run)
@@ -78,6 +81,7 @@ class Frame:
 
     statuses: list[int]
     data: bytes = b""
+    extras: list[bytes] = field(default_factory=list)
 
 
 class Driver:
@@ -87,6 +91,8 @@ class Driver:
         self.backend = remote.get(f"{self._home}/backend")
         self.tx, self.rx = Ring(remote, "transmit", 12), Ring(remote, "receive", 8)
         self._ports = remote.port(), remote.port()
+        self._control = Ring(remote, "control", 16)
+        self._control.port = remote.port()
 
         noise = remote.grant(len(netif.PAGES), writable=False)
         for address, data in zip(noise.values(), netif.PAGES, strict=True):
@@ -115,9 +121,17 @@ class Driver:
         for name, ring in (("tx", self.tx), ("rx", self.rx)):
             ring.reset()
             keys |= {f"{name}-ring-ref": ring.reference, f"event-channel-{name}": ring.port}
+        self._control.reset()
+        keys |= {"ctrl-ring-ref": self._control.reference, "event-channel-ctrl": self._control.port}
         for key, value in keys.items():
             self.remote.set(f"{self._home}/{key}", value)
         self._change_state(CONNECTED, CONNECTED)
+
+    def ask_for_hashes(self) -> None:
+        """As Windows does for RSS. It lasts as long as the vif."""
+        self._control.push([struct.pack("<2H3I", 0, SET_HASH_ALGORITHM, TOEPLITZ, 0, 0)])
+        (response,) = self._control.pull(1)
+        assert struct.unpack_from("<2HI", response) == (0, SET_HASH_ALGORITHM, 0), response
 
     def send(self, entries: Sequence[Entry]) -> None:
         self._first_id = (self._first_id + RING) % 2**16
@@ -161,6 +175,7 @@ class Driver:
         first = self.rx.consumed
         for index, response in enumerate(self.rx.pull(buffers, seconds), first):
             if extra:
+                frames[-1].extras.append(response)
                 extra = response[1] & 1
                 continue
             identifier, offset, flags, status = struct.unpack("<3Hh", response)

@@ -89,7 +89,7 @@ def _in_netback(port: Port) -> Iterator[Cause]:
     elif received >= MANY and not (direct or ring_is_full(port)):
         text = (
             f"All {received} packets into {port.device} went by netback's thread. Either that "
-            "thread is pinned, or the guest's driver asks for hashes or for XDP."
+            "thread is pinned, or the guest's driver asks for XDP."
         )
         yield _slow("netback", "thread", text)
 
