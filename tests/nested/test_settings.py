@@ -12,8 +12,11 @@ DEFAULTS = {
     "cosched-wait-us": 5000,
     "skip-flush": "on",
     "fast-rdtsc": "on",
+    "keep-walks": "on",
+    "halt-in-place": "on",
     "netback": "on",
     "steer": "on",
+    "quiet-tx": "on",
     "bridge": "auto",
 }
 BOOT = (
@@ -86,6 +89,8 @@ def test_status_says_why_the_policy_is_off(host, reason):
     assert not pool["active"] and reason in pool["reason"]
     assert reason in host.succeed("xenio status")
     assert reason in host.fail("xenio set cosched=on")
+    host.succeed("python3 -IS -c 'import time\nfor _ in range(200): time.sleep(0.0005)'")
+    assert not host.status()["counters"]["halts"]
 
 
 @pytest.mark.parametrize("host", [WHY_OFF[0].values[0]], indirect=True)

@@ -67,6 +67,10 @@ class Backend:
         """Whether the guest can see an answer to each of its requests."""
         return re.search(r"req prod \d+ \((-?\d+)\)", self._transmit_ring())[1] == "0"
 
+    def responses_are_collected(self):
+        """Whether the guest has asked for an event at a response that is yet to come."""
+        return re.search(r"rsp prod .* event \d+ \((-?\d+)\)", self._transmit_ring())[1] == "1"
+
     def rate_limited(self, size, microseconds):
         """What xl writes for rate=: so many bytes in each interval."""
         key = f"backend/vif/{self._domid}/{self._index}/rate"

@@ -61,6 +61,8 @@ class FakeXen:
             "/params/cosched-wait-us": "2000",
             "/params/skip-flush": "1",
             "/params/fast-rdtsc": "0",
+            "/params/keep-walks": "1",
+            "/params/halt-in-place": "1",
             "/xenio/version": "1",
             "/xenio/refusal": "the reason, in Xen's words",
             "/xenio/llc-source": "cpuid",
@@ -163,6 +165,7 @@ class FakeHost(Host):
             files[f"class/net/{name}/bridge/stp_state"] = 0
         files["module/xen_netback/parameters/xenio"] = "on"
         files["module/xen_netback/parameters/xenio_steer"] = "on"
+        files["module/xen_netback/parameters/xenio_quiet_tx"] = "on"
         files["class/net/bonding_masters"] = ""  # not a device
         files["proc/stat"] = "cpu  0 0 0\ncpu0 0 0 0"
         self.write(files)

@@ -54,10 +54,11 @@ def test_runs_alternate_and_a_number_is_compared(host):
     assert logged(host) == "on off on on off off on".split()
     assert (status, result["version"], result["off"], result["on"]) == (0, 1, [7] * 3, [30] * 3)
     assert [result["ratio"], *result["interval"]] == pytest.approx([30 / 7] * 3)
-    features = "cosched steal boost skip-flush fast-rdtsc netback steer bridge"
+    features = "cosched steal boost skip-flush fast-rdtsc keep-walks halt-in-place"
+    features += " netback steer quiet-tx bridge"
     assert result["features"] == features.split()
     assert [v for key, v in host.xen.writes if key == "cosched"][1:3] == ["off", "on"]
-    assert {key for key, _ in host.xen.writes} == set(result["features"][:5])
+    assert {key for key, _ in host.xen.writes} == set(result["features"][:7])
     assert host.status() == before
 
 
@@ -156,7 +157,7 @@ def test_what_could_not_be_turned_on_again_is_never_turned_off(host):
     host.xen.refusals["cosched", "on"] = failure(errno.EOPNOTSUPP)
     host.load_debians_netback()
     status, out, said = ab(host, "true")
-    assert status == 0 and "switching steal, boost, skip-flush, fast-rdtsc, bridge\n" in out
+    assert status == 0 and "switching steal, boost, skip-flush, fast-rdtsc, keep-walks, " in out
     assert "leaving cosched out: Xen refused" in said and "leaving netback out: Debian's" in said
     assert "cannot switch cosched" in host.fail("ab --features cosched -- true")
     assert ("cosched", "off") not in host.xen.writes

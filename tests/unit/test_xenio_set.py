@@ -143,6 +143,13 @@ def test_a_netback_from_before_steering(host: FakeHost) -> None:
     assert settings["netback"] == "on" and "steer" not in settings
 
 
+def test_a_hypervisor_from_before_a_setting(host: FakeHost) -> None:
+    del host.xen.files["/params/keep-walks"]
+    assert "too old for keep-walks" in host.fail("set steal=off keep-walks=off")
+    settings = host.status()["settings"]
+    assert settings["steal"] == "on" and "keep-walks" not in settings
+
+
 def test_a_refusal_by_netback_undoes_xen_and_never_reaches_a_bridge(host: FakeHost) -> None:
     def refuse(value: str, key: str) -> None:
         raise XenioError(f"cannot set {key} to {value}")

@@ -16,6 +16,8 @@ STATES = {
 PATHS = {
     ("skip-flush", "on"): ("skip-flush",),
     ("fast-rdtsc", "on"): ("fast-rdtsc",),
+    ("keep-walks", "on"): ("keep-walks",),
+    ("halt-in-place", "on"): ("halt-in-place",),
     ("netback", "on"): ("netback-tx", "netback-rx", "netback-unmap"),
     ("bridge", "auto"): ("bridge-forward", "bridge-local"),
     ("bridge", BYPASS): ("bridge-bypass",),

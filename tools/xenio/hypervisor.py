@@ -1,6 +1,7 @@
 """xenio's state and settings in Xen. No other module knows a hypfs path."""
 
 import errno
+from contextlib import suppress
 
 from . import XenioError, built_off
 from .libxen import Hypfs
@@ -20,6 +21,8 @@ SETTINGS: dict[str, tuple[str, ...] | None] = {
     "cosched-wait-us": None,
     "skip-flush": SWITCH,
     "fast-rdtsc": SWITCH,
+    "keep-walks": SWITCH,
+    "halt-in-place": SWITCH,
 }
 # Xen's ranges again, so that a file can be checked before the boot that depends on it.
 RANGES = {
@@ -36,6 +39,10 @@ NOT_ROOT = "not root: only root in dom0 may talk to Xen"
 
 class NotXenio(XenioError):
     """Another hypervisor is running, or none."""
+
+
+class TooOld(XenioError):
+    """An earlier xenio is running, which lacks a setting."""
 
 
 def explain_open_failure(error: OSError) -> XenioError:
@@ -143,8 +150,21 @@ class Hypervisor:
         return counters
 
     def get(self, name: str) -> str:
-        value = self._read(f"/params/{name}").strip()
+        try:
+            value = self._read(f"/params/{name}").strip()
+        except XenioError as error:
+            if isinstance(error.__cause__, FileNotFoundError):
+                raise TooOld(f"the running hypervisor is too old for {name}; reboot") from error
+            raise
         return BOOLEANS.get(value, value) if SETTINGS[name] is SWITCH else value
+
+    def settings(self) -> dict[str, str]:
+        """Those that it has: after an upgrade, the earlier xenio runs until the next boot."""
+        found = {}
+        for name in SETTINGS:
+            with suppress(TooOld):
+                found[name] = self.get(name)
+        return found
 
     def set(self, name: str, value: str) -> None:
         self._write(name, value)

@@ -25,9 +25,13 @@ ABOUT = {
                         "may use is idle, in microseconds"),
     "skip-flush": ("on", "skip the TLB flush after a PV dom0 unmaps grants that it never touched"),
     "fast-rdtsc": ("on", "complete a PV domain's trapped RDTSC without the instruction emulator"),
+    "keep-walks": ("on", "reuse Xen's walks of a PVH or HVM guest's page tables while they hold"),
+    "halt-in-place": ("on", "under credit2, let a vCPU sleep briefly without leaving its CPU"),
     "netback": ("on", "on every vif, copy small packets, deliver without waking a thread, and "
                 "poll one-way streams from a timer"),
     "steer": ("on", "serve a busy guest from its own LLC"),
+    "quiet-tx": ("on", "spare a guest the transmit interrupts of a steady flow of ACKs or small "
+                 "datagrams"),
     "bridge": ("auto", "the bridge's fast path. `auto` takes it only where that skips no filter. "
                "In `bypass`, forwarded frames skip the firewall, even its rules against spoofing"),
 }  # fmt: skip

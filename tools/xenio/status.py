@@ -5,7 +5,7 @@ import time
 
 from . import XenioError
 from .host import Host
-from .hypervisor import SETTINGS, Hypervisor
+from .hypervisor import Hypervisor
 from .sysfs import BACKLOGS, Bridges, Drops, Netback
 from .table import Row, Value, parse_value
 
@@ -62,7 +62,7 @@ class Status:
         xen = host.hypervisor()
         self.xen = xen.xen_version()
         xen.require_xenio()
-        self.settings |= {name: parse_value(xen.get(name)) for name in SETTINGS}
+        self.settings |= {name: parse_value(value) for name, value in xen.settings().items()}
         self.built_off = xen.built_off()
         self.llc_source = xen.llc_source()
         for cpus, details in xen.llcs():

@@ -8,7 +8,7 @@ from . import XenioError
 BYPASS = "bypass"
 BRIDGE_MODES = ("off", "auto", BYPASS)
 NETBACK_VALUES = ("on", "off")
-NETBACK_PARAMETERS = {"netback": "xenio", "steer": "xenio_steer"}
+NETBACK_PARAMETERS = {"netback": "xenio", "steer": "xenio_steer", "quiet-tx": "xenio_quiet_tx"}
 ROOT = "/sys"
 SLOW = "slow_"
 BACKLOGS = ("rx_queued", "tx_held")

@@ -36,8 +36,11 @@ SETTINGS = {
     "cosched-wait-us": ["100", "1000", "30000"],
     "skip-flush": ["off"],
     "fast-rdtsc": ["off"],
+    "keep-walks": ["off"],
+    "halt-in-place": ["off"],
     "netback": ["off"],
     "steer": ["off"],
+    "quiet-tx": ["off"],
 }
 LEAVES = ("pfifo", "fq_codel", "fq")
 FILTERS = ("prerouting", "forward", "postrouting", "ebtables", "iptables")

@@ -33,7 +33,7 @@ PROGRESS_SECONDS = 60
 # The first failure may be the echo of a fault that the consoles have yet to show.
 ECHO_SECONDS = 3
 TRAPPED = 'tsc_mode="always_emulate"'  # or fast-rdtsc would never run
-CREDIT_ONLY = ("boosts_kept", "activations")
+ONLY_UNDER = {"credit": ("boosts_kept", "activations"), "credit2": ("halts_resumed",)}
 
 
 def _warm_up(host: Host) -> None:
@@ -132,8 +132,8 @@ def _evidence(scene: Scene) -> dict[str, int]:
     return {
         **scene.tally,
         "bridge_fast": status["bridges"][BRIDGE]["fast"],
-        **{name: counters[name] for name in ("homes", "moves", "flushes_skipped")},
-        **{name: counters[name] for name in CREDIT_ONLY if scene.host.options.sched == "credit"},
+        **{name: counters[name] for name in ("homes", "moves", "flushes_skipped", "walks_saved")},
+        **{name: counters[name] for name in ONLY_UNDER.get(scene.host.options.sched, ())},
         "lent": counters["credit_lent"] + counters["weight_lent"],
         **{name: vifs[name] for name in ("tx_copied", "tx_mapped", "rx_direct", "naps", "steered")},
     }

@@ -119,9 +119,13 @@ def survey(host: Host, settings: list[Setting]) -> Survey:
     found, xen = Survey([], [], []), host.hypervisor()
     settings = _possible(host, settings, found)
     top = {each.key: each for each in settings if each.kind == HOST}
+    values = xen.settings()
     for key in SETTINGS:
-        write = partial(xen.set, key)
-        found.targets.append(Target(XEN, 0, key, key, xen.get(key), write, top.get(key)))
+        if key in values:
+            write = partial(xen.set, key)
+            found.targets.append(Target(XEN, 0, key, key, values[key], write, top.get(key)))
+        elif key in top:
+            found.absent.append(f"line {top[key].line} waits: the hypervisor is too old for {key}")
     _domains(host, settings, found)
     for key in NETBACK_PARAMETERS:
         if state := host.netback.identify(key):

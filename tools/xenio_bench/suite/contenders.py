@@ -8,7 +8,10 @@ from xenio_lab import Options
 from . import kvm_tuning, tuning
 
 SYSTEMS = ("stock", "xenio", "kvm")
-FEATURES = ("cosched", "steal", "boost", "netback", "steer", "bridge", "skip-flush", "fast-rdtsc")
+FEATURES = (
+    "cosched", "steal", "boost", "netback", "steer", "quiet-tx", "bridge",
+    "skip-flush", "fast-rdtsc", "keep-walks", "halt-in-place",
+)  # fmt: skip
 
 # Two rules for each vif, as upstream's hotplug script adds them.
 PHYSDEV = """

@@ -40,9 +40,12 @@ def flutter(scene: Scene, seconds: int, poll_us: int) -> None:
         while ((SECONDS <= {seconds})); do
             for to in off on; do
                 for turn in {{1..5}}; do
-                    for switch in xenio xenio_steer; do echo off > $switch; echo on > $switch; done
+                    for switch in xenio xenio_steer xenio_quiet_tx; do
+                        echo off > $switch; echo on > $switch
+                    done
                 done
                 xl set-parameters "cosched=$to steal=$to boost=$to skip-flush=$to fast-rdtsc=$to"
+                xl set-parameters "keep-walks=$to halt-in-place=$to"
             done
         done
         echo $usual > xenio_poll_us""")
