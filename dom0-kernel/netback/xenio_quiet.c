@@ -35,8 +35,8 @@
 /* How many responses the guest has asked to be told of, and not collected. */
 static unsigned int xenio_uncollected(const struct xenvif_queue *queue)
 {
-	RING_IDX n = queue->tx.rsp_prod_pvt + 1 -
-		     READ_ONCE(queue->tx.sring->rsp_event);
+	const struct xen_netif_tx_sring *sring = queue->tx.sring;
+	RING_IDX n = READ_ONCE(sring->rsp_prod) + 1 - READ_ONCE(sring->rsp_event);
 
 	return n <= XEN_NETIF_TX_RING_SIZE ? n : 0;
 }

@@ -248,8 +248,9 @@ def test_hashes_come_on_the_direct_path_as_from_the_thread(host, vif):
     ring += netif.packet(Random(0), [54, 3000], extras=[netif.gso(1448)], **tcp)
     vif.spoilt = True
     driver.ask_for_hashes()
-    # With one queue, only a qdisc computes a hash.
-    host.succeed(f"modprobe sch_fq_codel; tc qdisc replace dev {vif.name} root fq_codel flows 1")
+    # With one queue, only a qdisc computes a hash. As the root, an empty one would be bypassed.
+    add = f"tc qdisc replace dev {vif.name}"
+    host.succeed(f"{add} root handle 1: prio; {add} parent 1:2 fq_codel flows 1")
 
     def echo():
         driver.top_up(RING)

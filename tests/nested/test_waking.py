@@ -7,6 +7,7 @@ import pytest
 
 from scheduling import CREDIT
 from vifs import Backend, changed, verified_streams
+from xenio_lab import hotplug
 
 PINGS = 500
 NAP = "python3 -IS -c 'import time\nwhile True: time.sleep(0.0005)'"
@@ -33,17 +34,23 @@ def flood(host, guest):
     assert f" {PINGS} received" in host.outside.succeed(f"ping -f -c {PINGS} {guest.address}")
 
 
-@contextmanager
-def napping(scheduler, guest):
-    before = scheduler.counters()
-    with guest.start(NAP):
-        scheduler.wait_for("halts_resumed", before)
-        yield
-        scheduler.wait_for("halts_resumed", scheduler.counters())
-
-
 def dump(host, key):
     return host.succeed(f"xl debug-keys {key}; xl dmesg").rpartition(f"'{key}' pressed")[2]
+
+
+def has_cpu_and_is_blocked(host, guest):
+    vcpu = rf"(?s)callbacks for domain {guest.domid()}:.*?has=(\w).*?pause_flags=(\w+)"
+    has, flags = re.search(vcpu, dump(host, "q")).groups()
+    return has == "T", flags == "1"
+
+
+@contextmanager
+def napping(host, guest):
+    """It halts in place before, and again afterwards."""
+    with guest.start(NAP):
+        host.wait_until(lambda: all(has_cpu_and_is_blocked(host, guest)))
+        yield
+        host.wait_until(lambda: all(has_cpu_and_is_blocked(host, guest)))
 
 
 def cpu_seconds(host, guest):
@@ -71,18 +78,22 @@ def test_walks_are_made_again_when_memory_leaves_the_guest(host, web, scheduler)
 
 
 class TestHalting:
-    def test_a_long_sleep_goes_to_the_idle_vcpu(self, host, web, scheduler):
-        with napping(scheduler, web):
+    def test_a_long_sleep_goes_to_the_idle_vcpu(self, host, web):
+        with napping(host, web):
             pass
-        vcpu = rf"(?s)VCPU information and callbacks for domain {web.domid()}:.*?has=(\w)"
-        host.wait_until(lambda: re.search(vcpu, dump(host, "q"))[1] == "F")
+        host.wait_until(lambda: has_cpu_and_is_blocked(host, web) == (False, True))
 
-    def test_a_pause_takes_it_off_its_cpu(self, host, web, scheduler):
-        with napping(scheduler, web):
+    def test_a_cap_can_be_set(self, host, web):
+        cap = f"xl sched-credit2 -d {web.name} -c"
+        with napping(host, web):
+            host.succeed(f"for n in {{1..10}}; do {cap} 90; {cap} 0; sleep 0.1; done")
+
+    def test_a_pause_takes_it_off_its_cpu(self, host, web):
+        with napping(host, web):
             host.succeed(f"for n in {{1..10}}; do xl pause {web.name}; xl unpause {web.name}; done")
             with changed(host, f"xl pause {web.name}", f"xl unpause {web.name}"):
                 ran = cpu_seconds(host, web)
-                assert not scheduler.vcpus(web.name)[0]["running"]
+                assert not has_cpu_and_is_blocked(host, web)[0]
                 host.outside.fail(f"ping -c 2 -i 0.2 -W 1 {web.address}")
                 assert cpu_seconds(host, web) == ran
 
@@ -92,23 +103,23 @@ class TestHalting:
             scheduler.pin(each, "3")
         with scheduler.counting() as xen, web.start(NAP_THEN_SPIN) as spinner:
             host.wait_until(lambda: spinner.out)
-            other.succeed("for n in {1..20}; do sleep 0.01; done")
+            other.succeed("for ((n = 0; n < 20000; n++)); do :; done")
         assert xen["halts_resumed"]
 
     @pytest.mark.full
-    def test_freed_pages_are_scrubbed(self, host, web, scheduler):
-        with napping(scheduler, web):
+    def test_freed_pages_are_scrubbed(self, host, web):
+        with napping(host, web):
             host.guest("passing").destroy()
             host.wait_until(lambda: "unscrubbed" not in dump(host, "H"))
 
     @pytest.mark.full
     def test_tasklets_run_and_its_cpu_goes_offline(self, host, web, scheduler):
         """Every CPU must run a tasklet for one to go offline."""
-        with napping(scheduler, web):
+        with napping(host, web):
             for _ in range(3):
                 scheduler.pin(web, "3", "3")
                 scheduler.pin(web, "all", "3")
-                with changed(host, "xen-hptool cpu-offline 3", "xen-hptool cpu-online 3"):
+                with changed(host, hotplug.offline([3]), hotplug.online([3])):
                     assert scheduler.vcpus(web.name)[0]["cpu"] != 3
 
     @pytest.mark.parametrize("host", [CREDIT], indirect=True)
@@ -132,8 +143,14 @@ class TestQuietTransmit:
 
     def test_the_last_response_is_told_of(self, host, web):
         backend = Backend(host, web)
-        flood(host, web)
-        host.wait_until(backend.responses_are_collected)
+
+        def ends_with_an_overdue_event():
+            with backend.counting() as netback:
+                flood(host, web)
+                host.wait_until(backend.responses_are_collected)
+            return netback["tx_overdue"]
+
+        host.wait_until(ends_with_an_overdue_event)
 
     def test_switched_off_every_event_is_sent(self, host, web):
         off = changed(host, "xenio set quiet-tx=off", "xenio set quiet-tx=on")

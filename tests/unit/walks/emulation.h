@@ -17,6 +17,7 @@ typedef uint64_t paddr_t, mfn_t, gfn_t;
 #define xenio_count_shortcut(which) (which++)
 #define ACCESS_ONCE(x) (x)
 #define evaluate_nospec(x) (x)
+#define array_access_nospec(array, index) (array)[index]
 #define smp_rmb() ((void)0)
 
 #define PAGE_SIZE 4096UL

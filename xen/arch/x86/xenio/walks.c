@@ -12,7 +12,9 @@
  * guest flushing its TLB, and no page is held between uses.
  *
  * Only plain cases are kept: a supervisor's page of ordinary RAM, in long mode,
- * under HAP. Access to a user's page also depends on RFLAGS and PKRU.
+ * under HAP. Access to a user's page also depends on RFLAGS and PKRU. If the
+ * guest later moves an emulated device over such a page, the copy still goes to
+ * its RAM, where Xen's own would fail.
  *
  * Locking: the p2m cannot change without its write lock, and taking that starts
  * a new epoch. Under the read lock and in the same epoch, the frames of a kept
@@ -22,6 +24,7 @@
 #define GUEST_PAGING_LEVELS 4
 
 #include <xen/domain_page.h>
+#include <xen/nospec.h>
 #include <xen/param.h>
 #include <xen/sched.h>
 #include <xen/xenio/shortcuts.h>
@@ -83,7 +86,8 @@ static bool get_if_valid(const struct vcpu *v, const struct xenio_walk *walk,
     /* Nor may a frame that has left the guest be read speculatively. */
     if ( evaluate_nospec(walk->p2m_epoch == p2m->xenio_epoch) )
     {
-        while ( i < walk->levels && step_holds(&walk->steps[i]) )
+        while ( i < walk->levels &&
+                step_holds(&array_access_nospec(walk->steps, i)) )
             i++;
         valid = i == walk->levels && get_page(walk->page, v->domain);
     }
@@ -155,14 +159,13 @@ static bool walk_tables(const struct vcpu *v, struct p2m_domain *p2m,
 }
 
 /* Make a new walk, and take a reference to its page. */
-static bool get_anew(const struct vcpu *v, struct xenio_walk *walk,
+static bool get_anew(const struct vcpu *v, struct xenio_walk *kept,
                      unsigned long va, bool write)
 {
     const struct hvm_vcpu *hvm = &v->arch.hvm;
     struct p2m_domain *p2m = p2m_get_hostp2m(v->domain);
-
-    /* The look-ups below wait for whoever began this epoch. */
-    *walk = (struct xenio_walk){
+    /* Not in place: if the walk sleeps, the context switch makes walks too. */
+    struct xenio_walk walk = {
         .va = va,
         .cr0 = hvm->guest_cr[0],
         .cr3 = hvm->guest_cr[3],
@@ -171,16 +174,18 @@ static bool get_anew(const struct vcpu *v, struct xenio_walk *walk,
         .p2m_epoch = ACCESS_ONCE(p2m->xenio_epoch),
         .write = write,
     };
+
+    /* The look-ups wait for whoever began that epoch. */
     smp_rmb();
 
-    if ( walk_tables(v, p2m, walk) &&
-         !hvm_mmio_internal(pfn_to_paddr(walk->gfn)) )
-        walk->page = get_plain_page(p2m, _gfn(walk->gfn));
+    if ( !walk_tables(v, p2m, &walk) ||
+         hvm_mmio_internal(pfn_to_paddr(walk.gfn)) ||
+         !(walk.page = get_plain_page(p2m, _gfn(walk.gfn))) )
+        return false;
 
-    if ( !walk->page )
-        walk->va = 0;
+    *kept = walk;
 
-    return walk->page;
+    return true;
 }
 
 /* Returns a walk to the address, with a reference to its page, or NULL. */
@@ -201,7 +206,7 @@ static const struct xenio_walk *get_walk(unsigned long addr, unsigned int len,
 
     if ( walk == walks->kept + XENIO_WALKS )
         walk = &walks->kept[walks->oldest++ % XENIO_WALKS];
-    else if ( get_if_valid(curr, walk, write) )
+    else if ( evaluate_nospec(get_if_valid(curr, walk, write)) )
     {
         xenio_count_shortcut(walks_saved);
         return walk;

@@ -19,20 +19,28 @@ bool csched2_halt(const struct scheduler *ops, struct sched_unit *unit,
     struct csched2_unit *svc = csched2_unit(unit);
     struct csched2_runqueue_data *rqd = svc->rqd;
     unsigned int cpu = sched_unit_master(unit);
+    cpumask_t *idlers = cpumask_scratch;
 
-    /* In the last two cases a wake-up would prefer another CPU. */
     if ( !list_empty(&rqd->runq) || cpumask_test_cpu(cpu, &rqd->tickled) ||
-         has_cap(svc) || sched_smt_power_savings ||
+         has_cap(svc) )
+        return false;
+
+    cpumask_andnot(idlers, &rqd->idle, &rqd->tickled);
+    __cpumask_set_cpu(cpu, idlers);
+
+    /* In these cases a wake-up would prefer another CPU. */
+    if ( sched_smt_power_savings ||
+         (!cpumask_subset(&csched2_pcpu(cpu)->sibling_mask, idlers) &&
+          cpumask_intersects(&rqd->smt_idle, unit_allowed_cpus(unit))) ||
          (!cpumask_test_cpu(cpu, unit->cpu_soft_affinity) &&
           has_soft_affinity(unit)) )
         return false;
 
+    __cpumask_set_cpu(cpu, &rqd->idle);
+    smt_idle_mask_set(cpu, idlers, &rqd->smt_idle);
+
     burn_credits(rqd, svc, now);
     update_load(ops, rqd, svc, -1, now);
-
-    __cpumask_set_cpu(cpu, &rqd->idle);
-    cpumask_andnot(cpumask_scratch, &rqd->idle, &rqd->tickled);
-    smt_idle_mask_set(cpu, cpumask_scratch, &rqd->smt_idle);
 
     return true;
 }

@@ -161,6 +161,11 @@ void xenio_wait_in_place(struct vcpu *v)
     }
 
     update_runstate_area(v);
+
+    /* A deep sleep stops such a TSC, and waking gives the CPU a new stamp. */
+    if ( !boot_cpu_has(X86_FEATURE_NONSTOP_TSC) )
+        update_vcpu_system_time(v);
+
     continue_running(v);
     BUG();
 }
