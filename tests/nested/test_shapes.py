@@ -1,5 +1,7 @@
 """Co-scheduling on the hosts that people own."""
 
+import re
+
 import pytest
 
 from scheduling import LIGHT, LLC_CPUS
@@ -22,6 +24,20 @@ def test_llcs_within_one_socket(host, guest, scheduler):
             scheduler.pin(host, cpus)
             scheduler.wait_until_paired(web, llc)
     assert risen["moves"]
+
+
+@pytest.mark.parametrize(
+    ("host", "runqueues"),
+    [
+        ({"host": "chiplet"}, list(LLC_CPUS)),
+        ({"host": "chiplet", "xen_args": "credit2_runqueue=socket"}, ["0-3"]),
+    ],
+    ids=["default", "chosen"],
+    indirect=["host"],
+)
+def test_credit2s_runqueues_are_llcs_unless_chosen_otherwise(host, runqueues):
+    dump = host.succeed("xl dmesg -c >/dev/null; xl debug-keys r; xl dmesg")
+    assert re.findall(r"\tcpus += (\S+)", dump) == runqueues
 
 
 @on("numa")
