@@ -15,10 +15,18 @@
 #define min(a, b) ({ SAME_TYPE(a, b); min_t(typeof(a), a, b); })
 #define max(a, b) ({ SAME_TYPE(a, b); max_t(typeof(a), a, b); })
 
-#define SWAP(a, b) do { typeof(a) was = (a); (a) = (b); (b) = was; } while ( 0 )
+#define __cacheline_aligned
+#define unlikely(condition) (condition)
+#define ACCESS_ONCE(x) (*(volatile typeof(x) *)&(x))
+#define cmpxchg __sync_val_compare_and_swap
 #define DIV_ROUND_UP(n, d) (((n) + (d) - 1) / (d))
 
-static inline int fls(unsigned int word)
+#define multiple_bits_set(word) (__builtin_popcountll(word) > 1)
+#define for_each_set_bit(bit, word)                                                  \
+    for ( uint64_t left = (word); left; left &= left - 1 )                           \
+        for ( unsigned int bit = __builtin_ctzll(left), once = 1; once; once = 0 )
+
+static inline unsigned int fls(unsigned int word)
 {
     return word ? 32 - __builtin_clz(word) : 0;
 }

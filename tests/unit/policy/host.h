@@ -1,49 +1,78 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The simulated host. */
+/* The simulated host.  Time passes a round at a time: the workload runs, and then the planner. */
 
 #include "policy.h"
 
-#define MAX_DOMAINS 1024
-#define MAX_FLOWS   8192
+#define MAX_DOMAINS 1100
+#define MAX_FLOWS   32768
+#define MAX_SENDERS 160
 
 struct vcpu {
     struct xenio_node node;
 
     /* As the administrator and the workload have it. */
-    uint64_t allowed;
-    unsigned int llc, own_load;
-    double demand;
+    uint64_t allowed, near_device;
+    unsigned int own_load;
 
-    /* As signal.c counts. */
-    uint32_t sent;
-    struct slot {
-        uint32_t sender, signals;
-        uint64_t last_us;
-        unsigned int reported;  /* the refusal that the planner knows of */
-    } slots[XENIO_LINKS];
+    /* In this round. */
+    unsigned int llc;
+    double wanted;              /* the time that its work needs */
+    double ran;                 /* that, and its queueing */
+    uint32_t sent_bytes;
+
+    /* Every vCPU that has really moved data for it, or signalled it. */
+    uint32_t senders[MAX_SENDERS];
+    unsigned int nr_senders;
+
+    /* netback.c's: a guest's vCPU reads one queue, and dom0's serve them. */
+    struct queue {
+        double bytes, packets;
+        unsigned int score;
+        bool copying;
+        struct vcpu *chosen, *bound;
+    } queue;
+    unsigned int queues, queue_limit;
 
     /* Its history. */
     unsigned int home, last_home;
-    uint64_t dwell_until_ms;
+    enum xenio_refusal refusal;
     struct {
         unsigned int changes;   /* of home, gains and losses included */
         unsigned int switches;  /* homes that differ from the last one it had */
-        unsigned int io;        /* periods */
+        unsigned int io;        /* rounds */
+        double bytes, steerable;
     } count;
+
+    unsigned int index;         /* optimiser.c's */
 };
 
 struct domain {
-    bool heard, tracked;
-    uint64_t last_heard_us;
+    /* As signal.c and planner.c have it. */
+    bool tracked, needed;
+    unsigned int clump;
+    uint64_t clump_us;
+    struct xenio_route routes[XENIO_LINKS];
+    struct xenio_inbox *inboxes;
+
     unsigned int nr_vcpus;
     struct vcpu vcpu[];
 };
 
-/* Signals from one vCPU to another, and the load that comes with them. */
+enum flow_kind {
+    PLAIN,                      /* nothing steers it */
+    RECEIVE,                    /* RSS gives it to `sender` */
+    TRANSMIT,                   /* the queue's interrupt is on `sender` */
+    FORWARD,                    /* `source` transmits it, and `target` receives it */
+};
+
+/* Batches that a backend handles for a vCPU, and the load that comes with them. */
 struct flow {
-    uint32_t sender, target;    /* zero when unused */
-    double rate, owed;
-    unsigned int sender_load, target_load;
+    uint32_t sender, target, source; /* zero when unused */
+    enum flow_kind kind;
+    double rate, owed;          /* batches: a second, and not yet sent */
+    unsigned int bytes, packets; /* in each */
+    unsigned int signalled;     /* per cent of them end with an event */
+    unsigned int sender_load, copy_load, target_load;
     uint64_t on_us, off_us, start_us;
 };
 
@@ -51,51 +80,79 @@ struct host {
     struct xenio_plan plan;
     struct domain *domains[MAX_DOMAINS];
     struct flow flows[MAX_FLOWS];
-    unsigned int nr_domains, nr_flows, cpus;
+    unsigned int nr_domains, nr_flows;
 
     unsigned int period_us, jitter_us;
     unsigned int noise;         /* per cent, either way, in rates and loads */
     unsigned int apart;         /* per cent more load when ends are apart */
-    unsigned int drift;         /* per cent of periods move a vCPU with no home */
+    unsigned int drift;         /* per cent of rounds move a vCPU with no home */
+    bool steering;
 
     uint64_t seed, now_us;
-    uint64_t planner_ms;        /* the sum of all elapsed_ms */
-    uint64_t rules_changed_ms;
-    unsigned int refusals[XENIO_NR_REFUSALS];
+    unsigned int steps;         /* that the last round took */
+
+    /* Over one command. */
+    struct {
+        unsigned int refusals[XENIO_NR_REFUSALS];
+        double bytes;           /* once for each guest that they enter or leave */
+        double kept;            /* where it and the backend had one home */
+        double local;           /* where they were in one LLC, if only by luck */
+    } count;
 };
 
 extern struct host host;
 
-#define KEY(domid, vcpu) (((domid) + 1) << 16 | (vcpu))
-#define KEY_DOMID(key) (((key) >> 16) - 1)
+static inline struct domain *domain_of(uint32_t key)
+{
+    return key ? host.domains[XENIO_KEY_DOMID(key)] : NULL;
+}
 
 static inline struct vcpu *find_vcpu(uint32_t key)
 {
-    struct domain *d = key ? host.domains[KEY_DOMID(key)] : NULL;
+    struct domain *d = domain_of(key);
 
-    return d && (key & 0xffff) < d->nr_vcpus ? &d->vcpu[key & 0xffff] : NULL;
+    return d && XENIO_KEY_VCPU(key) < d->nr_vcpus ? &d->vcpu[XENIO_KEY_VCPU(key)] : NULL;
 }
 
-static inline struct vcpu *vcpu_of(const struct xenio_node *node)
+static inline unsigned int below(unsigned int limit)
 {
-    return (struct vcpu *)node;
+    host.seed = host.seed * 6364136223846793005ULL + 1442695040888963407ULL;
+
+    return (host.seed >> 32) * limit >> 32;
 }
 
 #define for_each_vcpu(v, d) \
     for ( struct vcpu *v = (d)->vcpu; v < (d)->vcpu + (d)->nr_vcpus; v++ )
 
-#define for_each_domain(d, id)                                  \
+#define for_each_domain(d)                                      \
     for ( unsigned int id = 0; id < host.nr_domains; id++ )     \
         for ( struct domain *d = host.domains[id]; d; d = NULL )
 
-/* workload.c: let one period pass, and return its length. */
+#define for_every_vcpu(v) for_each_domain ( owner ) for_each_vcpu ( v, owner )
+
+#define for_each_flow(flow)                                                             \
+    for ( struct flow *flow = host.flows; flow < host.flows + host.nr_flows; flow++ )   \
+        if ( flow->sender )
+
+/* workload.c: let a round's time pass, and return its length. */
 unsigned int run_workload(void);
+/* netback.c */
+void steer_queues(void);
+struct vcpu *transmitter(const struct vcpu *guest, struct vcpu *usual);
+struct vcpu *copier(struct vcpu *guest, struct vcpu *here);
+void stop_steering(struct vcpu *guest);
+/* scheduler.c */
+bool is_pinned(const struct vcpu *v, unsigned int llc);
+void run_scheduler(void);
 /* planner.c */
-void plan_period(unsigned int elapsed_us);
+struct xenio_node *find_node(uint32_t key);
+bool hears(struct domain *d);
+void plan_round(unsigned int elapsed_us, double *step_us);
 /* invariants.c */
-void check_refusal(const struct xenio_link *link);
-void check_period(void);
-/* loans.c */
+void check_round(void);
+/* These obey a command each. */
+void optimise(void);
+void time_steps(void);
 void work_out_loans(void);
 /* main.c */
 int64_t argument(void);

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What must hold after every period, whatever the workload. */
+/* What must hold after every round, whatever the workload. */
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "host.h"
 
@@ -11,157 +12,90 @@
 
 static void broken(const struct xenio_node *node, const char *rule)
 {
-    fprintf(stderr, "at %lu ms, d%uv%u with home %u breaks the rule: %s\n",
-            host.now_us / 1000, node->domid, node->vcpu, node->home, rule);
+    fprintf(stderr, "at %lu ms, d%uv%u with home %u breaks the rule: %s\n", host.now_us / 1000,
+            XENIO_KEY_DOMID(node->key), XENIO_KEY_VCPU(node->key), node->home, rule);
     _Exit(1);
 }
 
-static struct slot *slot_of(const struct xenio_link *link)
+static bool has_served(uint32_t sender, const struct vcpu *v)
 {
-    return &vcpu_of(link->target)->slots[link - link->target->links];
+    for ( unsigned int i = 0; i < v->nr_senders; i++ )
+        if ( v->senders[i] == sender )
+            return true;
+
+    return false;
 }
 
-void check_refusal(const struct xenio_link *link)
+static void check_links(const struct vcpu *v, const struct xenio_inbox *inbox)
 {
-    struct slot *slot = slot_of(link);
-
-    REQUIRE(link->target, link->refusal && link->refusal != slot->reported,
-            "a refusal is reported once");
-    slot->reported = link->refusal;
-    host.refusals[link->refusal]++;
-}
-
-static void check_links(const struct xenio_node *node)
-{
-    const struct xenio_link *link;
-
-    for_each_xenio_link ( link, node )
+    for ( unsigned int i = 0; i < XENIO_LINKS; i++ )
     {
-        struct slot *slot = slot_of(link);
+        uint32_t sender = inbox->slots[i].sender;
 
-        REQUIRE(node, link->weight <= XENIO_ONE_CPU, "a weight is at most one CPU");
-        /* elapsed_ms is rounded down, which loses up to a thirtieth. */
-        REQUIRE(node, !link->recognised ||
-                host.now_us - slot->last_us <= XENIO_EXPIRY_MS * 1000 / 30 * 31,
+        REQUIRE(&v->node, !sender || has_served(sender, v),
+                "only vCPUs that have exchanged something are linked");
+        REQUIRE(&v->node, v->node.links[i].quiet_us < XENIO_EXPIRY_MS * 1000,
                 "a silent link expires");
-        REQUIRE(node, !link->joined || link->sender->home == node->home,
-                "joined vCPUs share a home");
-        REQUIRE(node, !link->refusal || link->refusal == slot->reported,
-                "every refusal is reported");
-        REQUIRE(node, host.plan.nr_llcs < 2 || !link->recognised ||
-                link->sender->domid == node->domid || link->refusal ||
-                (node->home != XENIO_NO_LLC && node->home == link->sender->home),
-                "an I/O link is given a home or a reason");
-        slot->reported = link->refusal;
     }
 }
 
-static void check_dwell(const struct xenio_node *node)
+static void check_node(const struct vcpu *v, bool tracked)
 {
-    struct vcpu *v = vcpu_of(node);
+    const struct xenio_node *node = &v->node;
 
-    if ( node->home != v->home )
+    REQUIRE(node, node->io.on || !node->active, "only I/O vCPUs are active");
+    REQUIRE(node, tracked || !node->io.on, "I/O vCPUs are tracked");
+    REQUIRE(node, node->load <= XENIO_ONE_CPU, "a load is at most one CPU");
+    REQUIRE(node, !node->paired || has_served(node->peer, v), "a peer has served its guest");
+
+    if ( node->home == XENIO_NO_LLC )
     {
-        REQUIRE(node, node->home == XENIO_NO_LLC || host.planner_ms >= v->dwell_until_ms ||
-                host.rules_changed_ms + XENIO_DWELL_MS >= v->dwell_until_ms,
-                "a vCPU dwells before it gets another home");
-        v->dwell_until_ms = host.planner_ms + XENIO_DWELL_MS;
+        REQUIRE(node, !node->paired && !node->served_at_home, "a pair has a home");
+        return;
     }
 
-    /* To lose a home by the administrator's doing is not held against it. */
-    if ( !node->io || (v->home != XENIO_NO_LLC && !(v->allowed >> v->home & 1)) )
-        v->dwell_until_ms = 0;
+    REQUIRE(node, node->home < host.plan.nr_llcs && (v->allowed & xenio_llc_bit(node->home)),
+            "a home is an allowed LLC");
+    REQUIRE(node, node->io.on, "only I/O vCPUs have homes");
+    REQUIRE(node, host.plan.llcs[node->home].cores, "a home has a core online");
+    REQUIRE(node, !(host.plan.saturated & xenio_llc_bit(node->home)),
+            "a saturated node has no homes");
 }
 
-/*
- * Those at home in an LLC may load it to 115% of its cores. If they are one
- * frontend's path, and it has several cores, the limit is 1.5 cores more. On a
- * saturated host they must be fewer than its cores.
- */
-static void check_capacity(void)
+/* Each LLC's books must show its residents, and nobody else. */
+static void check_claims(void)
 {
-    uint64_t load[XENIO_PLAN_LLCS] = {};
-    unsigned int frontends[XENIO_PLAN_LLCS] = {}, vcpus[XENIO_PLAN_LLCS] = {};
-    const struct xenio_node *node;
-
-    for_each_xenio_node ( node, &host.plan )
-        if ( node->home != XENIO_NO_LLC )
-        {
-            load[node->home] += node->load;
-            frontends[node->home] += node->frontend;
-            vcpus[node->home]++;
-        }
-
-    for_each_xenio_node ( node, &host.plan )
-        if ( node->home != XENIO_NO_LLC )
-        {
-            uint64_t cores = host.plan.cores[node->home], percent = cores * 115;
-
-            if ( frontends[node->home] == 1 && cores > 1 )
-                percent = max(percent, cores * 100 + 150);
-            REQUIRE(node, cores, "a home has a core online");
-            REQUIRE(node, frontends[node->home], "a home has a frontend");
-            REQUIRE(node, load[node->home] <= percent * (XENIO_ONE_CPU / 100),
-                    "an LLC is not overfilled");
-            REQUIRE(node, !host.plan.saturated || vcpus[node->home] < cores,
-                    "on a saturated host, a home has a core for each vCPU");
-        }
-}
-
-static void check_pairs(void)
-{
-    static unsigned int followers[MAX_DOMAINS][64];
-    const struct xenio_node *node;
+    static struct xenio_llc sums[XENIO_PLAN_LLCS];
     unsigned int pairs = 0;
 
-    for_each_xenio_node ( node, &host.plan )
-        followers[node->domid][node->vcpu] = 0;
-
-    for_each_xenio_node ( node, &host.plan )
+    memset(sums, 0, host.plan.nr_llcs * sizeof(sums[0]));
+    for_every_vcpu ( v )
     {
-        const struct xenio_node *peer = node->peer;
-        const struct xenio_link *link;
-
-        for_each_xenio_link ( link, node )
-        {
-            const struct xenio_node *anchor = link->sender;
-
-            if ( link->joined && anchor->domid != node->domid )
-                REQUIRE(anchor, ++followers[anchor->domid][anchor->vcpu] <= host.plan.followers,
-                        "an anchor has no more followers than the limit");
-        }
-
-        REQUIRE(node, !peer || (node->home != XENIO_NO_LLC && peer->home == node->home),
-                "paired vCPUs share a home");
-        if ( !peer || !node->frontend )
-            continue;
-
-        pairs++;
-        REQUIRE(node, peer->backend && peer->domid != node->domid,
-                "an anchor is a backend in another domain");
+        pairs += v->node.paired;
+        if ( v->node.home != XENIO_NO_LLC )
+            xenio_add_claim(&sums[v->node.home], &v->node.claim, true);
     }
 
     assert(pairs == host.plan.pairs);
+    for ( unsigned int llc = 0; llc < host.plan.nr_llcs; llc++ )
+    {
+        const struct xenio_llc *books = &host.plan.llcs[llc], *sum = &sums[llc];
+
+        assert(books->backends == sum->backends && books->steerers == sum->steerers);
+        assert(books->steerer_load == sum->steerer_load);
+        assert(!memcmp(&books->total, &sum->total, sizeof(sum->total)));
+        assert(!memcmp(books->by_rank, sum->by_rank, sizeof(sum->by_rank)));
+    }
 }
 
-void check_period(void)
+void check_round(void)
 {
-    const struct xenio_node *node;
-
-    for_each_xenio_node ( node, &host.plan )
-    {
-        if ( node->home != XENIO_NO_LLC )
+    for_each_domain ( d )
+        for_each_vcpu ( v, d )
         {
-            REQUIRE(node, node->home < host.plan.nr_llcs &&
-                    (vcpu_of(node)->allowed >> node->home & 1), "a home is an allowed LLC");
-            REQUIRE(node, node->io, "only I/O vCPUs have homes");
+            check_node(v, d->tracked);
+            check_links(v, &d->inboxes[v - d->vcpu]);
         }
-        REQUIRE(node, node->io || !node->active, "only I/O vCPUs are active");
-        REQUIRE(node, node->load <= XENIO_ONE_CPU, "a load is at most one CPU");
-        check_links(node);
-        check_dwell(node);
-    }
 
-    check_capacity();
-    check_pairs();
+    check_claims();
 }

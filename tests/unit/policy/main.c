@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The simulator's commands: a word, and then numbers.  simulator.py writes
- * them.  "run" and "lend" each answer with a line of JSON.
+ * them.  The last four each answer with a line of JSON.
  */
 
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 
 #include "host.h"
 
-struct host host = { .plan.refused = check_refusal };
+struct host host = { .plan.find = find_node };
 
 /* The policy allocates nothing, and looking for leaks slows every test. */
 const char *__asan_default_options(void)
@@ -31,7 +31,7 @@ int64_t argument(void)
 
 static uint32_t key_argument(void)
 {
-    unsigned int domid = argument(), key = KEY(domid, argument());
+    unsigned int domid = argument(), key = XENIO_KEY(domid, argument());
 
     assert(find_vcpu(key));
 
@@ -40,23 +40,29 @@ static uint32_t key_argument(void)
 
 static void topology(void)
 {
-    host.cpus = argument();
+    unsigned int threads = argument();
+
     host.plan.nr_llcs = argument();
-    for ( unsigned int llc = 0; llc < host.plan.nr_llcs; llc++ )
-        host.plan.cores[llc] = argument();
+    for ( struct xenio_llc *llc = host.plan.llcs; llc < host.plan.llcs + host.plan.nr_llcs; llc++ )
+    {
+        llc->node = argument();
+        llc->cores = argument();
+        llc->cpus = llc->cores * threads;
+    }
 }
 
 static void settings(void)
 {
     host.seed = argument();
     host.plan.rule = argument();
-    host.plan.events = argument();
-    host.plan.followers = argument();
+    host.plan.events = argument() ?: XENIO_DEFAULT_EVENTS;
+    host.plan.followers = argument() ?: XENIO_MAX_FOLLOWERS;
     host.period_us = argument();
     host.jitter_us = argument();
     host.noise = argument();
     host.apart = argument();
     host.drift = argument();
+    host.steering = argument();
 }
 
 static void create(void)
@@ -67,13 +73,15 @@ static void create(void)
     assert(!host.domains[id]);
     host.domains[id] = d;
     host.nr_domains = max(host.nr_domains, id + 1);
+    d->inboxes = calloc(vcpus, sizeof(d->inboxes[0]));
     d->nr_vcpus = vcpus;
     for_each_vcpu ( v, d )
     {
-        xenio_node_init(&v->node);
+        xenio_node_init(&v->node, XENIO_KEY(id, v - d->vcpu), !id);
         v->home = v->last_home = XENIO_NO_LLC;
         v->llc = argument();
         v->allowed = argument();
+        v->near_device = argument();
         v->own_load = argument();
     }
 }
@@ -82,12 +90,21 @@ static void create(void)
 static void destroy(void)
 {
     unsigned int id = argument();
+    struct domain *d = host.domains[id];
 
-    for ( struct flow *flow = host.flows; flow < host.flows + host.nr_flows; flow++ )
-        if ( KEY_DOMID(flow->sender) == id || KEY_DOMID(flow->target) == id )
+    for_each_flow ( flow )
+        if ( domain_of(flow->sender) == d || domain_of(flow->target) == d ||
+             domain_of(flow->source) == d )
             *flow = (struct flow){};
 
-    free(host.domains[id]);
+    for_each_vcpu ( v, d )
+    {
+        stop_steering(v);
+        xenio_vacate(&host.plan, &v->node);
+    }
+
+    free(d->inboxes);
+    free(d);
     host.domains[id] = NULL;
 }
 
@@ -96,17 +113,23 @@ static void allow(void)
     struct vcpu *v = find_vcpu(key_argument());
 
     v->allowed = argument();
-    host.rules_changed_ms = host.planner_ms;
 }
 
 static void start(void)
 {
     struct flow *flow = &host.flows[host.nr_flows++];
 
+    flow->kind = argument();
     flow->sender = key_argument();
     flow->target = key_argument();
-    flow->rate = argument();
+    if ( flow->kind == FORWARD )
+        flow->source = key_argument();
+    flow->rate = argument() / 1000.0;
+    flow->bytes = argument();
+    flow->packets = argument();
+    flow->signalled = argument();
     flow->sender_load = argument();
+    flow->copy_load = argument();
     flow->target_load = argument();
     flow->on_us = argument() * 1000;
     flow->off_us = argument() * 1000;
@@ -118,42 +141,55 @@ static void stop(void)
     host.flows[argument()] = (struct flow){};
 }
 
-static void print_vcpu(unsigned int domid, unsigned int id, const struct vcpu *v)
+static void print_key(uint32_t key)
+{
+    printf(key ? "[%u,%u]," : "null,", XENIO_KEY_DOMID(key), XENIO_KEY_VCPU(key));
+}
+
+static void print_vcpu(const struct vcpu *v)
 {
     const struct xenio_node *node = &v->node;
+    uint64_t traffic = 0;
 
-    printf("[%u,%u,%d,%d,%d,%u,%d,%d,%u,%u,%u],", domid, id,
-           node->peer ? node->peer->domid : -1, node->peer ? node->peer->vcpu : -1,
-           node->home == XENIO_NO_LLC ? -1 : (int)node->home, node->load, node->io, node->active,
-           v->count.changes, v->count.switches, v->count.io);
+    for ( unsigned int i = 0; i < XENIO_LINKS; i++ )
+        traffic += node->links[i].traffic;
+
+    printf("[");
+    print_key(node->key);
+    print_key(node->peer);
+    printf(node->home == XENIO_NO_LLC ? "null," : "%u,", node->home);
+    printf("%u,%" PRIu64 ",%d,%d,%u,%u,%u],", node->load, traffic * XENIO_LINE_BYTES, node->io.on,
+           node->active, v->count.changes, v->count.switches, v->count.io);
 }
 
 static void run(void)
 {
     uint64_t end = host.now_us + argument() * 1000;
-    const struct xenio_node *node;
-    unsigned int planned = 0;
+    unsigned int tracked = 0;
 
-    memset(host.refusals, 0, sizeof(host.refusals));
-    do
-        plan_period(run_workload());
-    while ( host.now_us < end );
+    memset(&host.count, 0, sizeof(host.count));
+    for_every_vcpu ( v )
+        memset(&v->count, 0, sizeof(v->count));
+
+    do {
+        plan_round(run_workload(), NULL);
+        check_round();
+    } while ( host.now_us < end );
 
     printf("{\"vcpus\": [");
-    for_each_domain ( d, id )
-        for_each_vcpu ( v, d )
-        {
-            print_vcpu(id, v - d->vcpu, v);
-            memset(&v->count, 0, sizeof(v->count));
-        }
+    for_every_vcpu ( v )
+    {
+        print_vcpu(v);
+        tracked += owner->tracked;
+    }
 
     printf("null], \"refusals\": [");
     for ( unsigned int why = 1; why < XENIO_NR_REFUSALS; why++ )
-        printf("%s%u", why > 1 ? "," : "", host.refusals[why]);
+        printf("%s%u", why > 1 ? "," : "", host.count.refusals[why]);
 
-    for_each_xenio_node ( node, &host.plan )
-        planned++;
-    printf("], \"pairs\": %u, \"planned\": %u}\n", host.plan.pairs, planned);
+    printf("], \"pairs\": %u, \"tracked\": %u, \"kept\": %f, \"local\": %f}\n", host.plan.pairs,
+           tracked, host.count.kept / (host.count.bytes ?: 1),
+           host.count.local / (host.count.bytes ?: 1));
 }
 
 int main(void)
@@ -164,7 +200,8 @@ int main(void)
     } commands[] = {
         { "topology", topology }, { "settings", settings }, { "create", create },
         { "destroy", destroy }, { "allow", allow }, { "start", start }, { "stop", stop },
-        { "run", run }, { "lend", work_out_loans },
+        { "run", run }, { "optimise", optimise }, { "time", time_steps },
+        { "lend", work_out_loans },
     };
     char word[16];
 

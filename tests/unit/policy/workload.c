@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What the vCPUs do between two runs of the planner: signal, run and drift. */
+/* What the vCPUs do between two rounds.  Each batch goes through the real policy-signal.c. */
+
+#include <stdlib.h>
 
 #include "host.h"
 
-static unsigned int below(unsigned int limit)
-{
-    host.seed = host.seed * 6364136223846793005ULL + 1442695040888963407ULL;
-
-    return (host.seed >> 32) * limit >> 32;
-}
+/* A flow's batches in this round, and who handles them. */
+struct path {
+    const struct flow *flow;
+    struct vcpu *first, *last, *target, *source;
+};
 
 static double noise(void)
 {
@@ -24,95 +25,162 @@ static uint64_t time_on(const struct flow *flow, uint64_t now)
     return age / cycle * flow->on_us + min(age % cycle, flow->on_us);
 }
 
-static struct slot *find_slot(struct vcpu *target, uint32_t sender)
+static struct xenio_route *route_of(struct domain *d, const struct vcpu *sender)
 {
-    struct slot *spare = NULL;
-
-    for ( struct slot *slot = target->slots; slot < target->slots + XENIO_LINKS; slot++ )
-    {
-        if ( slot->sender == sender )
-            return slot;
-        if ( !slot->sender && !spare )
-            spare = slot;
-    }
-
-    if ( spare )
-        *spare = (struct slot){ .sender = sender };
-
-    return spare;
+    return &d->routes[sender->node.key % XENIO_LINKS];
 }
 
-static void run_flow(struct flow *flow, unsigned int elapsed_us)
+static void event(struct vcpu *sender, const struct vcpu *target)
 {
-    struct vcpu *sender = find_vcpu(flow->sender), *target = find_vcpu(flow->target);
-    struct domain *from = host.domains[KEY_DOMID(flow->sender)];
-    struct domain *to = host.domains[KEY_DOMID(flow->target)];
+    struct domain *d = domain_of(target->node.key);
+    bool ipi = d == domain_of(sender->node.key);
+
+    sender->sent_bytes += XENIO_EVENT_BYTES;
+    if ( ipi ? d->tracked : hears(d) )
+        xenio_credit_event(d->inboxes, ipi ? NULL : route_of(d, sender), sender->node.key,
+                           target - d->vcpu);
+}
+
+static void grant(struct vcpu *sender, const struct vcpu *target, unsigned int bytes)
+{
+    struct domain *d = domain_of(target->node.key);
+
+    sender->sent_bytes += bytes;
+    if ( bytes && hears(d) )
+        xenio_credit_grant(d->inboxes, d->nr_vcpus, route_of(d, sender), sender->node.key, bytes,
+                           true);
+}
+
+static void send_batch(const struct path *path)
+{
+    unsigned int bytes = path->flow->bytes;
+    bool signalled = below(100) < path->flow->signalled;
+
+    if ( path->source )
+        grant(path->first, path->source, bytes);
+    if ( path->last != path->first )
+        event(path->first, path->last);
+
+    grant(path->last, path->target, bytes);
+    if ( path->source )
+        grant(path->last, path->source, bytes);
+
+    if ( signalled )
+        event(path->last, path->target);
+    if ( signalled && path->source )
+        event(path->last, path->source);
+}
+
+static void note_exchange(const struct vcpu *sender, struct vcpu *target)
+{
+    for ( unsigned int i = 0; i < target->nr_senders; i++ )
+        if ( target->senders[i] == sender->node.key )
+            return;
+
+    assert(target->nr_senders < MAX_SENDERS);
+    target->senders[target->nr_senders++] = sender->node.key;
+}
+
+/* One end of a flow: a guest, and the backend that touches its bytes. */
+static void serve(const struct flow *flow, struct vcpu *backend, struct vcpu *guest,
+                  unsigned int batches, double effort)
+{
+    double bytes = (double)batches * flow->bytes;
+
+    guest->wanted += flow->target_load * effort;
+    if ( !batches )
+        return;
+
+    note_exchange(backend, guest);
+    if ( flow->kind != PLAIN )
+    {
+        guest->queue.bytes += bytes;
+        guest->queue.packets += (double)batches * flow->packets;
+    }
+
+    guest->count.bytes += bytes;
+    guest->count.steerable += bytes * guest->queue.copying;
+    host.count.bytes += bytes;
+    host.count.local += bytes * (guest->llc == backend->llc);
+    host.count.kept += bytes * (guest->home == backend->home && guest->home != XENIO_NO_LLC);
+}
+
+/* Returns how many batches it has in this round. */
+static unsigned int run_flow(struct flow *flow, struct path *path, unsigned int elapsed_us)
+{
     double on_us = noise() * (time_on(flow, host.now_us) -
                               time_on(flow, host.now_us - elapsed_us));
-    double effort = on_us / elapsed_us * (sender->llc == target->llc ? 100 : 100 + host.apart);
-    struct slot *slot;
-    uint64_t signals;
+    double effort = on_us / elapsed_us;
+    unsigned int batches = flow->owed += flow->rate * on_us / 1e6;
 
-    sender->demand += flow->sender_load * effort / 100;
-    target->demand += flow->target_load * effort / 100;
+    flow->owed -= batches;
 
-    flow->owed += flow->rate * on_us / 1e6;
-    signals = flow->owed;
-    flow->owed -= signals;
+    *path = (struct path){ flow, find_vcpu(flow->sender), NULL, find_vcpu(flow->target),
+                           find_vcpu(flow->source) };
+    if ( flow->kind == TRANSMIT || flow->kind == FORWARD )
+        path->first = transmitter(path->source ?: path->target, path->first);
+    path->last = flow->kind == RECEIVE || flow->kind == FORWARD
+                 ? copier(path->target, path->first) : path->first;
 
-    /* IPIs count only in a domain that the planner follows. */
-    if ( !signals || (from == to && !from->tracked) )
-        return;
-    if ( from != to )
-        from->heard = to->heard = true;
+    path->first->wanted += flow->sender_load * effort;
+    if ( path->last->llc != path->target->llc )
+        effort *= 1 + host.apart / 100.0;
+    path->last->wanted += flow->copy_load * effort;
 
-    sender->sent += signals;
-    if ( (slot = find_slot(target, flow->sender)) )
-    {
-        slot->signals += signals;
-        slot->last_us = host.now_us;
-    }
+    serve(flow, path->last, path->target, batches, effort);
+    if ( path->source )
+        serve(flow, path->last, path->source, batches, effort);
+    if ( batches && path->source )
+        note_exchange(path->first, path->source);
+    if ( batches && path->first != path->last )
+        note_exchange(path->first, path->last);
+
+    return batches;
 }
 
-static void drift(struct vcpu *v)
+/* All flows' batches are shuffled together, so a backend jumps between guests and queues. */
+static void run_flows(unsigned int elapsed_us)
 {
-    if ( !v->allowed || ((v->allowed & xenio_llc_bit(v->llc)) &&
-                         (v->home != XENIO_NO_LLC || below(100) >= host.drift)) )
-        return;
+    static struct path paths[MAX_FLOWS];
+    static uint16_t *order;
+    static size_t size;
+    size_t count = 0;
 
-    do
-        v->llc = below(host.plan.nr_llcs);
-    while ( !(v->allowed & xenio_llc_bit(v->llc)) );
+    for_each_flow ( flow )
+    {
+        unsigned int batches = run_flow(flow, &paths[flow - host.flows], elapsed_us);
+
+        if ( count + batches > size )
+            order = realloc(order, (size = 2 * (count + batches)) * sizeof(*order));
+        while ( batches-- )
+            order[count++] = flow - host.flows;
+    }
+
+    while ( count )
+    {
+        unsigned int pick = below(count);
+
+        send_batch(&paths[order[pick]]);
+        order[pick] = order[--count];
+    }
 }
 
 unsigned int run_workload(void)
 {
-    unsigned int elapsed_us = host.period_us + below(host.jitter_us + 1);
-    double demand = 1, granted;
+    unsigned int elapsed_us = max(host.period_us, host.steps * XENIO_STEP_GAP_MS * 1000) +
+                              below(host.jitter_us + 1);
 
     host.now_us += elapsed_us;
+    steer_queues();
 
-    for_each_domain ( d, id )
-        for_each_vcpu ( v, d )
-        {
-            drift(v);
-            v->demand = v->own_load * noise();
-        }
+    for_every_vcpu ( v )
+    {
+        v->wanted = v->own_load * noise();
+        v->sent_bytes = 0;
+    }
 
-    for ( unsigned int i = 0; i < host.nr_flows; i++ )
-        if ( host.flows[i].sender )
-            run_flow(&host.flows[i], elapsed_us);
-
-    for_each_domain ( d, id )
-        for_each_vcpu ( v, d )
-            demand += v->demand = min_t(double, v->demand, XENIO_ONE_CPU);
-
-    /* No CPU idles while a vCPU waits, so only the host as a whole runs short. */
-    granted = min(1.0, (double)host.cpus * XENIO_ONE_CPU / demand);
-    host.plan.idle = max(0.0, (double)host.cpus * XENIO_ONE_CPU - demand);
-    for_each_domain ( d, id )
-        for_each_vcpu ( v, d )
-            v->node.ran = v->demand * granted;
+    run_flows(elapsed_us);
+    run_scheduler();
 
     return elapsed_us;
 }

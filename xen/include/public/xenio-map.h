@@ -38,7 +38,7 @@ struct xenio_map_header {
 #define XENIO_ROW_RUNNING   (1U << 1)
 /* The NIC side touched it last, not the scheduler: cpu is where it will wake. */
 #define XENIO_ROW_BY_NIC    (1U << 2)
-/* Co-scheduling keeps it in one LLC with its peers, so steering leaves it be. */
+/* Co-scheduling keeps it in one LLC with its work, so steering leaves it be. */
 #define XENIO_ROW_HOMED     (1U << 3)
 
 union xenio_map_row {

@@ -31,7 +31,7 @@ static bool csched_keeps_boost(const struct csched_private *prv,
 
     running = xenio_runstate_time(v, RUNSTATE_running, NOW());
     if ( running - ACCESS_ONCE(xv->ran_before_waking) >=
-         MICROSECS(prv->tick_period_us) / 2 )
+         MICROSECS(prv->tick_period_us) / XENIO_BOOST_TICK_PARTS )
         return false;
 
     if ( vcpu_runnable(v) )
@@ -88,28 +88,22 @@ static void csched_serve_boosted(struct csched_pcpu *spc, unsigned int cpu)
 /*
  * A unit leaves the active list with over half a slice's credit. Put an I/O
  * unit back before it has spent that, as a tick might have. Under a cap that
- * would take income from its siblings. Inside the gate.
+ * would take income from its siblings.
  */
 void csched_keep_solvent(const struct vcpu *v)
 {
     struct csched_private *prv = CSCHED_PRIV(v->domain->cpupool->sched);
     struct csched_unit *svc = CSCHED_UNIT(v->sched_unit);
 
+    ASSERT(xenio_in_gate());
+
     if ( !svc->sdom->cap && list_empty(&svc->active_unit_elem) &&
-         atomic_read(&svc->credit) < (int)prv->credits_per_tslice / 3 )
+         atomic_read(&svc->credit) <
+         (int)prv->credits_per_tslice / XENIO_SOLVENT_SLICE_PARTS )
     {
         __csched_unit_acct_start(prv, svc);
         xenio_count(XENIO_COUNT_activations, 1);
     }
-}
-
-/*
- * No CPU steals a unit that has yielded, as it may be spinning. One that was
- * made to give up its turn has work to do. Needs the unit's scheduler lock.
- */
-void csched_end_yield(const struct sched_unit *unit)
-{
-    clear_bit(CSCHED_FLAG_UNIT_YIELD, &CSCHED_UNIT(unit)->flags);
 }
 
 #else /* !CONFIG_XENIO */

@@ -1,62 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A domain's state, and what the administrator and its cpupool allow it. */
-
-#include <xen/errno.h>
+/* What a domain's settings and cpupool allow it, and its vCPUs' times. */
 
 #include "xenio.h"
-
-int xenio_init_domain(struct domain *d)
-{
-    struct xenio_domain *xd;
-    unsigned int i;
-
-    BUILD_BUG_ON(XENIO_MAX_LLCS > XENIO_PLAN_LLCS);
-    BUILD_BUG_ON(MAX_VIRT_CPUS > 0x10000);
-
-    xd = xzalloc_flex_struct(struct xenio_domain, vcpu, d->max_vcpus);
-    if ( !xd )
-        return -ENOMEM;
-
-    xd->backend = is_hardware_domain(d);
-    xd->sampled = NOW();
-    xd->nr_vcpus = d->max_vcpus;
-    for ( i = 0; i < xd->nr_vcpus; i++ )
-    {
-        struct xenio_vcpu *xv = &xd->vcpu[i];
-
-        xv->domain = d;
-        xv->home = xv->announced = XENIO_NO_LLC;
-        xv->irq_cpu = NR_CPUS;
-        spin_lock_init(&xv->cap.lock);
-        xenio_node_init(&xv->node);
-        init_timer(&xv->wait_timer, xenio_wait_timer_fn, xv,
-                   smp_processor_id());
-    }
-
-    if ( is_hardware_domain(d) && !is_pv_domain(d) )
-        printk("xenio: %pd is not PV, so skip-flush, steering and xenoprof are "
-               "off\n", d);
-
-    d->xenio = xd;
-    xenio_apply_boot_choices(d);
-    xenio_map_add(d);
-
-    return 0;
-}
-
-void xenio_destroy_domain(struct domain *d)
-{
-    unsigned int i;
-
-    if ( !d->xenio )
-        return;
-
-    for ( i = 0; i < d->xenio->nr_vcpus; i++ )
-        kill_timer(&d->xenio->vcpu[i].wait_timer);
-
-    xenio_map_remove(d);
-    XFREE(d->xenio);
-}
 
 /* Why the policy is off in a cpupool; NULL if it is not. */
 const char *xenio_pool_obstacle(const struct cpupool *c)
@@ -85,10 +30,11 @@ const char *xenio_domain_obstacle(const struct domain *d)
     return obstacle;
 }
 
-/* Call inside the gate. */
 bool xenio_enabled(const struct domain *d, enum xenio_feature feature)
 {
     enum xenio_choice choice = ACCESS_ONCE(d->xenio->choice[feature]);
+
+    ASSERT(xenio_in_gate());
 
     if ( !ACCESS_ONCE(xenio_params.enabled[feature]) || d->is_dying ||
          xenio_pool_obstacle(d->cpupool) )
@@ -112,9 +58,9 @@ static bool any_on_nodes(const cpumask_t *cpus, const nodemask_t *nodes)
 }
 
 /*
- * The CPUs that xenio may put a vCPU on. Call inside the gate; the result is
- * exact under the unit's scheduler lock. It is empty while the last CPU of the
- * hard affinity is leaving the cpupool.
+ * The CPUs that xenio may put a vCPU on. The result is exact under the unit's
+ * scheduler lock. It is empty while the last CPU of the hard affinity is
+ * leaving the cpupool.
  */
 void xenio_preferred_cpus(const struct vcpu *v, cpumask_t *cpus)
 {
@@ -124,6 +70,8 @@ void xenio_preferred_cpus(const struct vcpu *v, cpumask_t *cpus)
                               ? &xd->memory_nodes : &d->node_affinity;
     const cpumask_t *soft = v->sched_unit->cpu_soft_affinity;
     unsigned int node;
+
+    ASSERT(xenio_in_gate());
 
     cpumask_and(cpus, v->sched_unit->cpu_hard_affinity,
                 cpupool_domain_master_cpumask(d));
@@ -149,4 +97,28 @@ s_time_t xenio_runstate_time(const struct vcpu *v, int state, s_time_t now)
     }
 
     return total;
+}
+
+/* Time that was spent in an interval, as a load. */
+unsigned int xenio_load(s_time_t spent, s_time_t elapsed)
+{
+    if ( spent <= 0 || elapsed <= 0 )
+        return 0;
+
+    /* The interval may be years long. */
+    spent = min(spent, elapsed);
+    while ( elapsed > SECONDS(1) )
+    {
+        spent >>= 1;
+        elapsed >>= 1;
+    }
+
+    return spent * XENIO_ONE_CPU / elapsed;
+}
+
+/* An interval, for the policy, to which all that outlast its memory are one. */
+unsigned int xenio_elapsed_us(s_time_t elapsed)
+{
+    return min(max(elapsed, MICROSECS(1)), MILLISECS(XENIO_WINDOW_MS)) /
+           MICROSECS(1);
 }

@@ -14,62 +14,20 @@
  */
 
 #include <xen/errno.h>
-#include <xen/preempt.h>
-#include <xen/rwlock.h>
 
 #include "xenio.h"
 
-#define STAY MILLISECS(500)
-
-static DEFINE_PERCPU_RWLOCK_GLOBAL(gate_readers);
-static DEFINE_PERCPU_RWLOCK_RESOURCE(gate, gate_readers);
-static unsigned int holds; /* under the gate's write lock */
-
 /* For use inside the gate, which no CPU enters twice. */
 static DEFINE_PER_CPU(cpumask_t, hint_scratch);
-
-bool xenio_enter(void)
-{
-    percpu_read_lock(gate_readers, &gate);
-    if ( holds || system_state != SYS_STATE_active )
-    {
-        percpu_read_unlock(gate_readers, &gate);
-        return false;
-    }
-
-    rcu_read_lock(&domlist_read_lock);
-    rcu_read_lock(&sched_res_rculock);
-
-    return true;
-}
-
-/*
- * For timers, which must try again later if this fails.
- *
- * Finishing a migration takes the domain's event lock and IRQ locks. A timer
- * can be run by process_pending_softirqs(), under any lock at all.
- */
-bool xenio_enter_from_timer(void)
-{
-    return !preempt_count() && xenio_enter();
-}
-
-void xenio_leave(void)
-{
-    rcu_read_unlock(&sched_res_rculock);
-    rcu_read_unlock(&domlist_read_lock);
-    percpu_read_unlock(gate_readers, &gate);
-}
 
 static void drop_hint(struct sched_unit *unit, struct xenio_vcpu *xv)
 {
     unit->xenio_hint = NULL;
     xv->home = XENIO_NO_LLC;
-    xv->away = xv->pushed = false;
+    xv->away = xv->aimed = false;
     xenio_map_flag(xv, XENIO_ROW_HOMED, false);
 }
 
-/* Call inside the gate, or with it held shut. */
 void xenio_unconfine(struct vcpu *v)
 {
     struct sched_unit *unit = v->sched_unit;
@@ -77,44 +35,14 @@ void xenio_unconfine(struct vcpu *v)
     unsigned long flags;
     spinlock_t *lock;
 
+    ASSERT(xenio_in_gate() || xenio_gate_is_shut());
+
     if ( xv->home == XENIO_NO_LLC && !unit->xenio_hint )
         return;
 
     lock = unit_schedule_lock_irqsave(unit, &flags);
     drop_hint(unit, xv);
     unit_schedule_unlock_irqrestore(lock, flags, unit);
-}
-
-void xenio_hold(void)
-{
-    struct domain *d;
-    struct vcpu *v;
-
-    percpu_write_lock(gate_readers, &gate);
-    holds++;
-    percpu_write_unlock(gate_readers, &gate);
-
-    rcu_read_lock(&domlist_read_lock);
-    rcu_read_lock(&sched_res_rculock);
-
-    for_each_domain ( d )
-    {
-        /* Credit's accounting must not revive a unit that is being removed. */
-        ACCESS_ONCE(d->xenio->lending) = false;
-        for_each_vcpu ( d, v )
-            xenio_unconfine(v);
-    }
-
-    rcu_read_unlock(&sched_res_rculock);
-    rcu_read_unlock(&domlist_read_lock);
-}
-
-void xenio_release(void)
-{
-    percpu_write_lock(gate_readers, &gate);
-    ASSERT(holds);
-    holds--;
-    percpu_write_unlock(gate_readers, &gate);
 }
 
 void xenio_affinity_changed(struct sched_unit *unit)
@@ -140,6 +68,14 @@ void xenio_affinity_changed(struct sched_unit *unit)
 static void unlock_and_move(struct sched_unit *unit, spinlock_t *lock,
                             bool move)
 {
+    const cpumask_t *hint = unit->xenio_hint;
+
+    ASSERT(xenio_in_gate() && spin_is_locked(lock));
+    ASSERT(!hint || (!cpumask_empty(hint) &&
+                     cpumask_subset(hint, unit->cpu_hard_affinity)));
+    ASSERT(!hint ||
+           cpumask_subset(hint, cpupool_domain_master_cpumask(unit->domain)));
+
     if ( move )
         xenio_migrate_start(unit);
 
@@ -154,6 +90,8 @@ static bool go_home(struct vcpu *v, spinlock_t *lock)
     struct xenio_vcpu *xv = xenio_vcpu(v);
     bool move = !cpumask_test_cpu(v->processor, &xv->home_cpus);
 
+    ASSERT(xv->home != XENIO_NO_LLC);
+
     if ( move )
     {
         xenio_count(xv->away ? XENIO_COUNT_returns : XENIO_COUNT_moves, 1);
@@ -161,78 +99,80 @@ static bool go_home(struct vcpu *v, spinlock_t *lock)
                    v->processor, xv->home);
     }
 
-    xv->away = xv->pushed = false;
+    xv->away = xv->aimed = false;
     v->sched_unit->xenio_hint = &xv->home_cpus;
     unlock_and_move(v->sched_unit, lock, move);
 
     return move;
 }
 
-/* Keep a vCPU in an LLC, and say whether that moved it. Inside the gate. */
-bool xenio_confine(struct vcpu *v, unsigned int llc)
+static bool any_idle(const cpumask_t *cpus)
 {
-    struct sched_unit *unit = v->sched_unit;
-    struct xenio_vcpu *xv = xenio_vcpu(v);
-    spinlock_t *lock = unit_schedule_lock_irq(unit);
-    cpumask_t *cpus = &this_cpu(hint_scratch);
+    unsigned int cpu;
 
-    xenio_preferred_cpus(v, cpus);
-    cpumask_and(cpus, cpus, xenio_llc_cpus(llc));
-
-    if ( cpumask_empty(cpus) )
-        drop_hint(unit, xv);
-    else if ( xv->home != llc || !cpumask_equal(cpus, &xv->home_cpus) )
-    {
-        xv->home = llc;
-        xv->away = false;
-        cpumask_copy(&xv->home_cpus, cpus);
-        xenio_map_flag(xv, XENIO_ROW_HOMED, true);
-
-        return go_home(v, lock);
-    }
-    else if ( xv->away && !xv->pushed && xenio_has_idle_cpu(llc, cpus) )
-        return go_home(v, lock);
-
-    unit_schedule_unlock_irq(lock, unit);
+    for_each_cpu ( cpu, cpus )
+        if ( idle_vcpu[cpu]->is_running )
+            return true;
 
     return false;
 }
 
-/*
- * Send a vCPU that is running or queueing to one CPU, if it may go there.
- * Inside the gate.
- */
-bool xenio_push(struct vcpu *v, unsigned int cpu)
+static void cpus_in_llc(const struct vcpu *v, unsigned int llc, cpumask_t *cpus)
 {
-    struct sched_unit *unit = v->sched_unit;
-    struct xenio_vcpu *xv = xenio_vcpu(v);
-    spinlock_t *lock = unit_schedule_lock_irq(unit);
-    cpumask_t *cpus = &this_cpu(hint_scratch);
-    bool move;
-
     xenio_preferred_cpus(v, cpus);
-    move = vcpu_runnable(v) && cpu != v->processor &&
-           cpumask_test_cpu(cpu, cpus);
-    if ( move )
-    {
-        TRACE_TIME(TRC_XENIO_PUSH, v->domain->domain_id, v->vcpu_id,
-                   v->processor, cpu);
-        unit->xenio_hint = cpumask_of(cpu);
-        xv->pushed = true;
-        if ( xenio_cpu_llc(cpu) != xenio_cpu_llc(v->processor) )
-            xv->stay_until = NOW() + STAY;
-        xv->away = xv->home != XENIO_NO_LLC &&
-                   !cpumask_test_cpu(cpu, &xv->home_cpus);
-    }
+    cpumask_and(cpus, cpus, xenio_llc_cpus(llc));
+}
 
-    unlock_and_move(unit, lock, move);
-
-    return move;
+static bool has_home(const struct xenio_vcpu *xv, unsigned int llc,
+                     const cpumask_t *cpus)
+{
+    return ACCESS_ONCE(xv->home) == llc && cpumask_equal(cpus, &xv->home_cpus);
 }
 
 /*
- * Put a sleeping vCPU on a CPU, so that its next wake-up starts there. That is
- * a push, so the scheduler is as free afterwards as before. Inside the gate.
+ * Keep a vCPU in an LLC, and say whether that moved it. Unless it is `served`
+ * there, the core map invites steering to bring its work to it. Only the
+ * planner calls this, so only the planner writes home_cpus.
+ */
+bool xenio_confine(struct vcpu *v, unsigned int llc, bool served)
+{
+    struct sched_unit *unit = v->sched_unit;
+    struct xenio_vcpu *xv = xenio_vcpu(v);
+    cpumask_t *cpus = &this_cpu(hint_scratch);
+    spinlock_t *lock;
+
+    /* Mostly nothing has changed. If that is a race, the next visit sees it. */
+    cpus_in_llc(v, llc, cpus);
+    if ( has_home(xv, llc, cpus) &&
+         served == !!(ACCESS_ONCE(xv->shadow.f.flags) & XENIO_ROW_HOMED) &&
+         (!ACCESS_ONCE(xv->away) || !any_idle(cpus)) )
+        return false;
+
+    lock = unit_schedule_lock_irq(unit);
+
+    cpus_in_llc(v, llc, cpus);
+    if ( cpumask_empty(cpus) )
+    {
+        drop_hint(unit, xv);
+        unit_schedule_unlock_irq(lock, unit);
+
+        return false;
+    }
+
+    if ( !has_home(xv, llc, cpus) )
+    {
+        xv->home = llc;
+        xv->away = false;
+        cpumask_copy(&xv->home_cpus, cpus);
+    }
+    xenio_map_flag(xv, XENIO_ROW_HOMED, served);
+
+    return go_home(v, lock);
+}
+
+/*
+ * Put a sleeping vCPU on a CPU, so that its next wake-up starts there. The hint
+ * ends when it arrives, so the scheduler is as free afterwards as before.
  */
 int xenio_wake_on(struct vcpu *v, unsigned int cpu)
 {
@@ -259,7 +199,7 @@ int xenio_wake_on(struct vcpu *v, unsigned int cpu)
         TRACE_TIME(TRC_XENIO_WAKE_HINT, v->domain->domain_id, v->vcpu_id,
                    v->processor, cpu);
         unit->xenio_hint = cpumask_of(cpu);
-        xv->pushed = true;
+        xv->aimed = true;
     }
 
     unlock_and_move(unit, lock, move);
@@ -274,45 +214,52 @@ int xenio_wake_on(struct vcpu *v, unsigned int cpu)
     return 0;
 }
 
-/* A push ends when the unit has arrived. */
+/* A hint of one CPU ends when the unit has arrived. */
 void xenio_unit_moved(struct sched_unit *unit)
 {
     struct xenio_vcpu *xv = xenio_vcpu(unit->vcpu_list);
     bool at_home = xv->home != XENIO_NO_LLC && !xv->away;
 
-    if ( xv->pushed )
+    if ( xv->aimed )
     {
-        xv->pushed = false;
+        xv->aimed = false;
         unit->xenio_hint = at_home ? &xv->home_cpus : NULL;
     }
 }
 
 /*
- * Credit2 weighs a runqueue by its runnable units. Units that share a home
- * queue for each other, so their LLC looks full even while it has time to
- * spare. The balancer would at once take back a unit that was pushed there to
- * use that time, and must leave it for a while.
+ * Leave a queueing vCPU to the scheduler, as if it had no home, and say whether
+ * it was. It is placed afresh only if it may use a spare CPU, as that costs it
+ * its place in the queue.
  */
-bool xenio_unit_stays(const struct sched_unit *unit)
-{
-    return xenio_confining && NOW() < xenio_vcpu(unit->vcpu_list)->stay_until;
-}
-
-/* Have the scheduler place a vCPU as if it had no home. Inside the gate. */
-void xenio_let_out(struct vcpu *v)
+bool xenio_let_out(struct vcpu *v, const cpumask_t *spare)
 {
     struct sched_unit *unit = v->sched_unit;
     struct xenio_vcpu *xv = xenio_vcpu(v);
-    spinlock_t *lock = unit_schedule_lock_irq(unit);
-    bool move = unit->xenio_hint == &xv->home_cpus && vcpu_runnable(v);
+    spinlock_t *lock;
+    bool queueing;
 
-    if ( move )
+    /* Credit2 parks a capped vCPU without changing its runstate. */
+    if ( !vcpu_runnable(v) )
+        return false;
+
+    lock = unit_schedule_lock_irq(unit);
+
+    queueing = unit->xenio_hint == &xv->home_cpus &&
+               v->runstate.state == RUNSTATE_runnable;
+    if ( queueing )
     {
+        xenio_count(XENIO_COUNT_spills, 1);
+        TRACE_TIME(TRC_XENIO_SPILL, v->domain->domain_id, v->vcpu_id,
+                   v->processor, xv->home);
         unit->xenio_hint = NULL;
         xv->away = true;
     }
 
-    unlock_and_move(unit, lock, move);
+    unlock_and_move(unit, lock, queueing &&
+                    cpumask_intersects(unit->cpu_hard_affinity, spare));
+
+    return queueing;
 }
 
 /* A vCPU that was let out goes home when it next sleeps. */

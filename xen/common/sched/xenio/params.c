@@ -17,16 +17,6 @@
 #define MAX_VALUE           256
 #define MAX_BOOT_CHOICES    32
 
-struct xenio_params __read_mostly xenio_params = {
-    .enabled = {
-        [XENIO_cosched] = true, [XENIO_steal] = true, [XENIO_boost] = true,
-    },
-    .rule = XENIO_RULE_share,
-    .events = 150,
-    .followers = 4,
-    .wait_us = 5000,
-};
-
 char xenio_refusal[192];
 
 const char *const xenio_choice_names[] = {
@@ -294,7 +284,7 @@ SWITCH(boost)
 SETTING(rule, "cosched-rule", set_rule("cosched-rule", s),
         "%s", rule_names[xenio_params.rule])
 NUMBER(events, "cosched-events", 1, 100000)
-NUMBER(followers, "cosched-followers", 1, 64)
+NUMBER(followers, "cosched-followers", 1, XENIO_MAX_FOLLOWERS)
 NUMBER(wait_us, "cosched-wait-us", 100, 30000)
 
 #if !XENIO_BUILT_SKIP_FLUSH

@@ -2,20 +2,17 @@
 /*
  * The arithmetic of lending: each I/O vCPU of a domain may have
  *
- *     what the idle vCPUs hold / (2 * number of I/O vCPUs)
+ *     what the idle vCPUs offer / number of I/O vCPUs
  *
  * and the idle vCPUs pay exactly what was taken, in proportion to their means.
  */
-
-#include <xen/kernel.h>
-#include <xen/lib.h>
 
 #include "policy.h"
 
 /* The most that a donor with this balance gives. */
 unsigned int xenio_offer(int balance)
 {
-    return max(balance, 0) / 2;
+    return (uint64_t)max(balance, 0) * XENIO_OFFER / 100;
 }
 
 /* What one receiver gets of the sum of all offers. */

@@ -1,205 +1,203 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Recognising I/O.
+ * Recognising I/O, and weighing it.
  *
- * A backend vCPU's run time is divided among those it signals, in proportion
- * to the signals. A link carries I/O while its part is worth a little of a
- * CPU. That holds at any speed: a slower machine signals less often, and takes
- * longer over each signal. A floor on the rate keeps a trickle from being
- * charged with whatever else the backend is doing.
+ * A link weighs its bytes. Whether a vCPU does I/O is judged on all its links
+ * together, as RSS may divide its traffic among every backend vCPU:
+ *  - A frontend's does if its signals are more than a trickle, and take a
+ *    little of a CPU at both ends. That holds at any speed: a slower machine
+ *    signals less often, and takes longer over each signal.
+ *  - A backend's does if it sends more than a trickle to such frontends.
+ *  - So does one that exchanges IPIs with that one, as it may take the NIC's
+ *    interrupts and signal no frontend itself.
  */
-
-#include <xen/kernel.h>
-#include <xen/lib.h>
 
 #include "policy.h"
 
-#define MIN_SHARE       (XENIO_ONE_CPU / 100)
-#define MIN_RATE        30
-/* The most signals that a trickle has in one clump. */
-#define MAX_CLUMP       8
-#define MAX_RATE        100000000U
-/* Longer than a burst of xenstore or console traffic. */
-#define EVIDENCE_MS     240
-#define ACTIVE_MS       300
+#define ONE_SIGNAL  1000000U
 
-void xenio_node_init(struct xenio_node *node)
+void xenio_node_init(struct xenio_node *node, uint32_t key, bool steers)
 {
-    *node = (struct xenio_node){ .home = XENIO_NO_LLC };
+    *node = (struct xenio_node){
+        .key = key,
+        .steers = steers,
+        .home = XENIO_NO_LLC,
+    };
 }
 
-/*
- * Quick to rise and slow to fall, so that it is steady under bursts. It holds
- * while I/O is paused, or rivals would win a place in one gap, and lose it in
- * the next burst.
- */
-static unsigned int envelope(unsigned int old, unsigned int sample, bool paused)
+static unsigned int as_traffic(const struct xenio_node *node, uint64_t bytes)
 {
-    if ( sample > old )
-        return xenio_average(old, sample, 3);
-
-    return paused ? old : xenio_average(old, sample, 6);
+    return min_t(uint64_t, UINT32_MAX / XENIO_LINKS,
+                 bytes * (1000000ULL / XENIO_LINE_BYTES) / node->elapsed_us);
 }
 
-static unsigned int rate_of(const struct xenio_plan *plan, unsigned int signals)
+/* A young average is the plain mean so far, so it is of use from the start. */
+static unsigned int average(const struct xenio_node *node, unsigned int old,
+                            unsigned int sample)
 {
-    return min_t(uint64_t, signals * 1000ULL / plan->elapsed_ms, MAX_RATE);
+    return xenio_average(old, sample, node->elapsed_us, node->age_us);
 }
 
-/* Staying recognised takes half as much as becoming so. */
-static unsigned int ease_of(const struct xenio_link *link)
+static void drop_link(struct xenio_link *link, struct xenio_slot *slot)
 {
-    return link->recognised ? 2 : 1;
+    ACCESS_ONCE(slot->sender) = 0;
+    *link = (struct xenio_link){
+        .seen_signals = ACCESS_ONCE(slot->signals),
+        .seen_bytes = ACCESS_ONCE(slot->bytes),
+    };
+}
+
+static void read_link(const struct xenio_plan *plan,
+                      const struct xenio_node *node, struct xenio_link *link,
+                      struct xenio_slot *slot)
+{
+    uint32_t key = ACCESS_ONCE(slot->sender), signals, bytes;
+
+    link->sender = NULL;
+    if ( !key )
+        return;
+
+    signals = ACCESS_ONCE(slot->signals) - link->seen_signals;
+    bytes = ACCESS_ONCE(slot->bytes) - link->seen_bytes;
+    link->seen_signals += signals;
+    link->seen_bytes += bytes;
+
+    /* The counts step back if a slot's last sender races with its next. */
+    if ( signals > INT32_MAX )
+        signals = bytes = 0;
+
+    link->signals = signals;
+    link->latest = as_traffic(node, bytes);
+    link->traffic = average(node, link->traffic, link->latest);
+    link->quiet_us = link->signals ? 0 : link->quiet_us + node->elapsed_us;
+
+    if ( link->quiet_us < XENIO_EXPIRY_MS * 1000 )
+        link->sender = plan->find(key);
+    if ( !link->sender )
+        drop_link(link, slot);
+}
+
+/* A new link has had no time to raise its average. */
+static unsigned int promise(const struct xenio_link *link)
+{
+    return max(link->traffic, link->latest);
+}
+
+/* A heavy sender signals often, so it is the likeliest to get a freed slot. */
+static void free_a_slot(struct xenio_node *node, struct xenio_inbox *inbox)
+{
+    struct xenio_link *link, *lightest = NULL;
+
+    for_each_xenio_link ( link, node )
+        if ( !lightest || promise(link) < promise(lightest) )
+            lightest = link;
+
+    if ( lightest )
+        drop_link(lightest, &inbox->slots[lightest - node->links]);
+    ACCESS_ONCE(inbox->overflowed) = false;
 }
 
 /* A leaky bucket. Unlike a short average, it is not fooled by clumps. */
-static unsigned int surplus_of(const struct xenio_plan *plan,
-                               const struct xenio_link *link)
+static bool over_a_trickle(struct xenio_node *node, uint64_t signals)
 {
-    uint64_t level = link->surplus + link->signals * 1000ULL;
-    uint64_t leak = plan->elapsed_ms * MIN_RATE / ease_of(link);
+    uint64_t level = node->surplus + signals * ONE_SIGNAL;
 
-    return min_t(uint64_t, level - min(level, leak), 2 * MAX_CLUMP * 1000);
-}
+    level -= min(level, (uint64_t)node->elapsed_us * XENIO_MIN_RATE);
+    node->surplus = min_t(uint64_t, level, 2 * XENIO_CLUMP * ONE_SIGNAL);
 
-static bool meets_rule(const struct xenio_plan *plan,
-                       const struct xenio_link *link, unsigned int share)
-{
-    unsigned int ease = ease_of(link);
-
-    if ( !link->signals )
-        return false;
-
-    if ( plan->rule == XENIO_RULE_events )
-        return link->rate * ease >= plan->events * 1000 / 30;
-
-    return link->surplus > MAX_CLUMP * 1000 && share * ease >= MIN_SHARE;
-}
-
-static void update_link(const struct xenio_plan *plan, struct xenio_link *link)
-{
-    const struct xenio_node *sender = link->sender;
-    unsigned int share = 0;
-
-    link->rate = xenio_average(link->rate, rate_of(plan, link->signals), 2);
-    link->surplus = surplus_of(plan, link);
-    if ( link->rate )
-        share = (uint64_t)sender->busy * link->rate /
-                max(sender->sent_rate, link->rate);
-    link->weight = envelope(link->weight, share,
-                            link->recognised && !link->signals);
-
-    if ( meets_rule(plan, link, share) )
-    {
-        link->quiet_ms = 0;
-        link->evidence_ms += min_t(unsigned int, plan->elapsed_ms,
-                                   2 * XENIO_PERIOD_MS);
-        if ( link->evidence_ms >= EVIDENCE_MS )
-        {
-            link->evidence_ms = EVIDENCE_MS;
-            link->recognised = true;
-        }
-    }
-    else
-    {
-        link->quiet_ms = min_t(unsigned int, link->quiet_ms + plan->elapsed_ms,
-                               XENIO_EXPIRY_MS);
-        link->evidence_ms -= min(link->evidence_ms, plan->elapsed_ms / 8 + 1);
-        if ( link->quiet_ms == XENIO_EXPIRY_MS )
-        {
-            link->recognised = false;
-            link->evidence_ms = 0;
-        }
-    }
+    return signals && node->surplus > XENIO_CLUMP * ONE_SIGNAL;
 }
 
 /*
- * How readily a link gives up its slot: first those that have long failed the
- * rule, then I/O that has paused, and only then a newcomer that meets the rule.
- * Weights are no guide, since a newcomer has had no time to gain any.
+ * A backend's time is divided by its bytes. That time may have gone on other
+ * work, such as QEMU's, so the frontend must have been as busy itself.
  */
-static unsigned int staleness(const struct xenio_link *link)
+static unsigned int share_of(const struct xenio_node *node)
 {
-    return link->recognised ? 1 : 2 * link->quiet_ms;
+    const struct xenio_link *link;
+    unsigned int share = 0;
+
+    for_each_xenio_link ( link, node )
+        if ( link->latest && !xenio_same_domain(link->sender, node) )
+            share += (uint64_t)link->sender->ran * link->latest /
+                     max(link->sender->sent, link->latest);
+
+    return min(share, node->ran);
 }
 
-static bool weaker(const struct xenio_link *a, const struct xenio_link *b)
+static bool meets_rule(const struct xenio_plan *plan,
+                       const struct xenio_node *node, uint64_t signals,
+                       bool lively)
 {
-    return staleness(a) != staleness(b) ? staleness(a) > staleness(b)
-                                        : a->weight < b->weight;
+    uint64_t have, need;
+
+    if ( plan->rule == XENIO_RULE_events )
+    {
+        have = signals * XENIO_PERIOD_MS * 1000 / node->elapsed_us;
+        need = plan->events;
+    }
+    else
+    {
+        have = lively ? share_of(node) : 0;
+        need = XENIO_MIN_SHARE;
+    }
+
+    return (node->frontend ? xenio_with_margin(have) : have) >= need;
 }
 
-static void update_links(const struct xenio_plan *plan, struct xenio_node *node)
+bool xenio_recognise(const struct xenio_plan *plan, struct xenio_node *node,
+                     struct xenio_inbox *inbox)
 {
-    struct xenio_link *link, *weakest = NULL;
-    unsigned int used = 0;
+    uint64_t received = 0, traffic = 0, ipis = node->demand.ipis;
+    struct xenio_link *link;
+    bool lively, served;
+    unsigned int i;
+
+    ASSERT(node->elapsed_us && node->ran <= XENIO_ONE_CPU);
+
+    /* The averages start with the traffic, as what came before is no guide. */
+    node->age_us = min_t(uint64_t, XENIO_WINDOW_MS * 1000,
+                         (node->io.evidence_us ? node->age_us : 0ULL) +
+                         node->elapsed_us);
+    node->load = average(node, node->load, node->ran);
+    node->sent = as_traffic(node, node->sent_bytes);
+
+    for ( i = 0; i < XENIO_LINKS; i++ )
+        read_link(plan, node, &node->links[i], &inbox->slots[i]);
+    if ( ACCESS_ONCE(inbox->overflowed) )
+        free_a_slot(node, inbox);
 
     for_each_xenio_link ( link, node )
     {
-        link->target = node;
-        update_link(plan, link);
-
-        if ( !link->recognised && !link->evidence_ms && !link->rate )
+        if ( !xenio_same_domain(link->sender, node) )
         {
-            *link = (struct xenio_link){};
-            continue;
+            received += link->signals;
+            traffic += link->latest;
         }
-
-        used++;
-        if ( (!link->recognised || link->quiet_ms >= ACTIVE_MS) &&
-             (!weakest || weaker(link, weakest)) )
-            weakest = link;
+        else if ( link->sender->serving )
+            ipis += link->signals;
     }
 
-    /* Keep a slot free, or a new sender could never be heard. */
-    if ( used == XENIO_LINKS && weakest )
-        *weakest = (struct xenio_link){};
-}
+    lively = over_a_trickle(node, received + node->demand.signals + ipis);
+    served = meets_rule(plan, node, received, lively);
+    node->serving = lively && node->demand.signals;
+    xenio_latch_update(&node->io, served || node->serving || (lively && ipis),
+                       node->elapsed_us);
 
-static void mark_io(const struct xenio_link *link)
-{
-    link->sender->io = link->target->io = true;
-    if ( link->quiet_ms < ACTIVE_MS )
-        link->sender->active = link->target->active = true;
-}
+    if ( served )
+        node->bulk = traffic > as_traffic(node, received * XENIO_EVENT_BYTES);
+    node->active = node->io.on && node->io.quiet_us < XENIO_BRIEF_MS * 1000;
+    node->frontend = node->io.on && (node->frontend || served);
+    node->backend = node->io.on && (node->backend || node->serving);
+    node->demand.signals = node->demand.ipis = 0;
 
-void xenio_recognise(struct xenio_plan *plan)
-{
-    struct xenio_node *node;
-    struct xenio_link *link;
-
-    for_each_xenio_node ( node, plan )
+    for_each_xenio_link ( link, node )
     {
-        node->busy = xenio_average(node->busy, node->ran, 2);
-        node->load = envelope(node->load, node->ran, node->io && !node->active);
-        node->sent_rate = xenio_average(node->sent_rate,
-                                        rate_of(plan, node->sent), 2);
-        node->io = node->active = node->frontend = node->backend = false;
+        if ( xenio_same_domain(link->sender, node) )
+            link->sender->demand.ipis += node->serving ? link->signals : 0;
+        else if ( served )
+            link->sender->demand.signals += link->signals;
     }
 
-    for_each_xenio_node ( node, plan )
-    {
-        update_links(plan, node);
-
-        for_each_xenio_link ( link, node )
-        {
-            if ( link->recognised && xenio_crosses_domains(link) )
-            {
-                node->frontend = link->sender->backend = true;
-                mark_io(link);
-            }
-        }
-    }
-
-    /*
-     * A backend's vCPU that never signals a frontend may still handle its
-     * packets: the one that takes the NIC's interrupt does. IPIs give it away.
-     */
-    for_each_xenio_node ( node, plan )
-        for_each_xenio_link ( link, node )
-        {
-            if ( link->recognised && !xenio_crosses_domains(link) &&
-                 (node->backend || link->sender->backend) )
-                mark_io(link);
-        }
+    return node->io.evidence_us || node->surplus;
 }

@@ -19,23 +19,20 @@
 
 #define FORMAT_VERSION  "1"
 
-unsigned long __cacheline_aligned xenio_counters[XENIO_NR_COUNTERS];
 struct xenio_shortcuts xenio_shortcuts[NR_CPUS];
 
 #define REFUSED(why) \
     [XENIO_COUNT_refused + XENIO_REFUSED_##why - 1] = "refused_" #why
 
 static const char *const counter_names[XENIO_NR_COUNTERS] = {
-    [XENIO_COUNT_pairs] = "pairs",
     [XENIO_COUNT_periods] = "periods",
     [XENIO_COUNT_periods_saturated] = "periods_saturated",
+    [XENIO_COUNT_steps] = "steps",
+    [XENIO_COUNT_long_steps] = "long_steps",
     [XENIO_COUNT_homes] = "homes",
     [XENIO_COUNT_moves] = "moves",
-    [XENIO_COUNT_trades] = "trades",
-    [XENIO_COUNT_turns] = "turns",
     [XENIO_COUNT_spills] = "spills",
     [XENIO_COUNT_returns] = "returns",
-    [XENIO_COUNT_pushes] = "pushes",
     [XENIO_COUNT_irqs_stayed] = "irqs_stayed",
     [XENIO_COUNT_wake_hints] = "wake_hints",
     [XENIO_COUNT_wake_hints_refused] = "wake_hints_refused",
@@ -45,7 +42,6 @@ static const char *const counter_names[XENIO_NR_COUNTERS] = {
     [XENIO_COUNT_activations] = "activations",
     REFUSED(off),
     REFUSED(affinity),
-    REFUSED(dwell),
     REFUSED(followers),
     REFUSED(capacity),
 };
@@ -175,9 +171,9 @@ static void cf_check show_counters(struct text *text)
     unsigned int i;
 
     put(text, "name\tvalue\n");
+    put(text, "pairs\t%u\n", xenio_pairs());
     for ( i = 0; i < XENIO_NR_COUNTERS; i++ )
-        put(text, "%s\t%lu\n", counter_names[i],
-            ACCESS_ONCE(xenio_counters[i]));
+        put(text, "%s\t%lu\n", counter_names[i], xenio_total(i));
 
     PUT_SUM(text, "", xenio_shortcuts, flushes_skipped);
     PUT_SUM(text, "", xenio_shortcuts, fast_rdtscs);
@@ -222,21 +218,23 @@ static const char *refusal_name(enum xenio_refusal why)
 static void show_vcpu(struct text *text, const struct vcpu *v)
 {
     const struct xenio_vcpu *xv = xenio_vcpu(v);
+    const struct xenio_node *node = &xv->node;
     unsigned int cpu = ACCESS_ONCE(v->processor), home = ACCESS_ONCE(xv->home);
+    bool io = ACCESS_ONCE(node->io.on);
     s_time_t now = NOW(), queued, capped;
 
     put(text, "%u\t%u\t%u\t%u\t%d\t%d\t%d", v->domain->domain_id, v->vcpu_id,
-        cpu, xenio_cpu_llc(cpu), v->is_running && !xenio_halted(v),
-        xv->io, xv->io && xv->serving);
+        cpu, xenio_cpu_llc(cpu), v->is_running && !xenio_halted(v), io,
+        io && (node->backend || !node->frontend));
     put_optional(text, home != XENIO_NO_LLC, home);
-    put_vcpu(text, ACCESS_ONCE(xv->peer));
+    put_vcpu(text, ACCESS_ONCE(node->peer));
     put(text, "\t%lu\t%lu\t%"PRI_stime"\t%"PRI_stime, xv->lent, xv->borrowed,
         xenio_runstate_time(v, RUNSTATE_running, now),
         xenio_runstate_time(v, RUNSTATE_runnable, now));
     xenio_wait_times(v, &queued, &capped);
     put(text, "\t%"PRI_stime"\t%"PRI_stime, queued, capped);
-    put_vcpu(text, ACCESS_ONCE(xv->server));
-    put(text, "\t%s\n", refusal_name(ACCESS_ONCE(xv->refusal)));
+    put_vcpu(text, ACCESS_ONCE(node->server));
+    put(text, "\t%s\n", refusal_name(ACCESS_ONCE(node->refusal)));
 }
 
 static void cf_check show_vcpus(struct text *text)
@@ -253,7 +251,7 @@ static void cf_check show_vcpus(struct text *text)
         for_each_vcpu ( d, v )
         {
             /* The console is slow, so it gets only the vCPUs that do I/O. */
-            if ( d->is_dying || (!text && !xenio_vcpu(v)->io) )
+            if ( d->is_dying || (!text && !xenio_vcpu(v)->node.io.on) )
                 continue;
 
             show_vcpu(text, v);

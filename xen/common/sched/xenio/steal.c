@@ -10,19 +10,19 @@
 
 static enum xenio_role role_of(const struct vcpu *v)
 {
-    const struct xenio_vcpu *xv = xenio_vcpu(v);
+    const struct xenio_node *node = &xenio_vcpu(v)->node;
 
     /* An offline vCPU could not be busy, so it has no share to lend. */
     if ( !is_vcpu_online(v) )
         return XENIO_ROLE_none;
 
-    if ( xv->node.active && !xv->idle )
-        return XENIO_ROLE_receiver;
+    if ( node->ran < XENIO_DONOR_LOAD * (XENIO_ONE_CPU / 100) )
+        return XENIO_ROLE_donor;
 
-    return xv->idle ? XENIO_ROLE_donor : XENIO_ROLE_none;
+    return node->active ? XENIO_ROLE_receiver : XENIO_ROLE_none;
 }
 
-/* Called by the planner, for each period. */
+/* Called by the planner, once it has visited the domain's vCPUs. */
 void xenio_assign_roles(struct domain *d)
 {
     struct xenio_domain *xd = d->xenio;

@@ -2,28 +2,36 @@
 /*
  * Co-scheduling and credit stealing.
  *
- * signal.c counts the signals that backends send. Each period, planner.c hands
- * the counts to the policy (policy.h) and carries out its decisions: hint.c
- * keeps a vCPU in its home LLC, and steal.c has idle vCPUs lend to busy ones.
- * wait.c sees to it that no hint leaves a vCPU queueing while a CPU idles, and
- * boost-credit.h that credit does not take an I/O vCPU for a CPU-bound one.
- * map.c tells dom0 where each vCPU is, and cap.c how long its cap has held it.
- * halt.c lets a vCPU sleep without leaving its CPU.
+ * Each file calls only those in the lines above its own:
+ *  - policy-*.c decide, state.c has settings and counters, and gate.c the gate.
+ *  - domain.c says what a domain is allowed.
+ *  - map.c tells dom0 where each vCPU is, and cap.c how long its cap has held
+ *    it. survey.c measures the LLCs. steal.c has idle vCPUs lend to busy ones.
+ *    halt.c lets a vCPU sleep without leaving its CPU.
+ *  - hint.c keeps a vCPU in its home LLC, and irqs.c its interrupts.
+ *  - wait.c sees to it that no home keeps a vCPU queueing for long.
+ *  - visit.c asks the policy about one vCPU, and carries out its answer.
+ *  - planner.c visits the vCPUs in turn.
+ *  - signal.c counts what backends send, and params.c reads settings.
+ *  - hooks.c, physdev.c and status.c are where the rest of Xen comes in.
+ * The *-credit.h and *-credit2.h files are parts of those schedulers.
  *
  * Locks, outermost first:
  *  - hypfs's lock serialises changes of settings.
- *  - The gate, a per-CPU rwlock in hint.c, keeps units and cpupool masks in
- *    place. Whoever touches a unit from a timer, or sets a hint, does so
- *    between xenio_enter() and xenio_leave(). It nests inside cpupool_lock.
- *    No CPU enters it twice, so per-CPU masks stand in for ones on the stack.
+ *  - The gate keeps units and cpupool masks in place. Whoever touches a unit
+ *    from a timer, or sets a hint, does so between xenio_enter() and
+ *    xenio_leave(). It nests inside cpupool_lock. No CPU enters it twice, so
+ *    per-CPU masks stand in for ones on the stack.
+ *  - The planner's lock guards the policy's data. Others may read a word of
+ *    that, for display.
+ *  - The lock of an LLC's watch, in wait.c.
  *  - A unit's scheduler lock guards its hint and the fields marked below.
  *  - The lock in struct xenio_cap.
- * Signals take no lock. Only one planner runs at a time, and it alone writes
- * the policy's data; others may read a word of it, for display.
+ * Signals take no lock.
  *
  * A domain's state lives as long as the domain. Timers leave dying domains
  * alone, and RCU covers one that looked just before the domain began to die.
- * Between periods a vCPU refers to another only by ids, which expire.
+ * Between visits a vCPU refers to another only by ids, which expire.
  */
 
 #ifndef __XENIO_XENIO_H__
@@ -39,11 +47,6 @@
 
 #include "../private.h"
 #include "policy.h"
-
-/* Names a vCPU. Never zero. */
-#define XENIO_KEY(domid, vcpu_id) ((((domid) + 1U) << 16) | (vcpu_id))
-#define XENIO_KEY_DOMID(key)      (((key) >> 16) - 1)
-#define XENIO_KEY_VCPU(key)       ((key) & 0xffff)
 
 enum xenio_role {
     XENIO_ROLE_none,
@@ -66,51 +69,39 @@ struct xenio_cap {
 };
 
 struct xenio_vcpu {
-    /* Written by those who signal this vCPU. A lost count does no harm. */
-    struct xenio_slot {
-        uint32_t sender;        /* a key; zero when free */
-        uint32_t signals;
-    } slots[XENIO_LINKS];
-
-    /* Written by this vCPU. */
-    uint32_t sent __cacheline_aligned;
-    uint32_t last_target;       /* a key */
-
     /* Under the unit's scheduler lock. */
     unsigned int home;          /* the LLC that home_cpus was made for */
     bool away;                  /* let out of its home, to run sooner */
-    bool pushed;                /* its hint is one CPU, until it gets there */
-    s_time_t stay_until;        /* when the balancer may undo that push */
-    bool watched;               /* wait_timer is set ... */
-    bool preempted;             /* ... and it has lost its CPU since */
-    s_time_t queued;            /* its time spent runnable, when that was */
-    unsigned int turns;         /* checks in this spell of queueing */
-    bool gave_turn;             /* credit takes it to have yielded */
+    bool aimed;                 /* its hint is one CPU, until it gets there */
+    s_time_t queued_since;      /* zero unless it is runnable */
     s_time_t ran_before_waking; /* its time spent running, when it last woke */
     s_time_t slept;             /* its time spent blocked, before now */
     uint8_t short_sleeps;       /* in a row */
     union xenio_map_row *row;   /* in the core map, or else the shadow */
     union xenio_map_row shadow; /* Xen's own copy of the row's state */
-    cpumask_t home_cpus;
-    struct timer wait_timer;
+
+    /* Under its watch's lock, and in the line that the watch reads. */
+    struct list_head watch_elem;
     struct domain *domain;
+
+    /* Under the unit's scheduler lock too. */
+    cpumask_t home_cpus;
+
+    /* Written by this vCPU. */
+    uint32_t sent_bytes;
 
     /* irqs.c's. */
     unsigned int irq_cpu;       /* where its interrupts were last sent */
     bool irqs_stayed;           /* it has moved since */
+    int last_irq;               /* since the last visit, or zero */
 
     /* The planner's. */
     struct xenio_node node __cacheline_aligned;
-    uint32_t seen_signals[XENIO_LINKS], seen_sent;
-    s_time_t seen_demand;
-    bool planned;               /* it is in the plan being made */
-    bool linked[XENIO_LINKS];   /* which of its slots are */
-    unsigned int announced;     /* its home, as last traced */
-    uint32_t peer;              /* a key, or zero */
-    uint32_t server;            /* the key of its heaviest backend, or zero */
-    uint8_t refusal;            /* why they have no home in common */
-    bool io, serving;           /* it does I/O; and not as a frontend */
-    bool idle;                  /* in the last period */
+    s_time_t visited, seen_demand;
+    uint32_t seen_sent_bytes;
+    unsigned int visited_on;    /* its CPU then */
+    unsigned int watched_in;    /* an LLC, or XENIO_NO_LLC */
+    nodeid_t device_node;
     bool keeps_boost;
     uint8_t role;
 
@@ -138,10 +129,9 @@ enum xenio_choice {
 struct xenio_domain {
     uint8_t choice[XENIO_NR_FEATURES];
     bool backend;               /* its signals count */
-    bool heard;                 /* a signal since the planner last looked */
-    bool tracked;               /* the planner is following it */
     bool lending;               /* it has donors and receivers */
-    uint16_t last_signalled;    /* a vCPU */
+    unsigned int nr_vcpus;
+    struct xenio_inbox *inboxes; /* one for each */
 
     /* Under map.c's lock. */
     bool listed;                /* in the core map, or counted as left out */
@@ -151,12 +141,15 @@ struct xenio_domain {
     bool nodes_saved;
     nodemask_t memory_nodes;
 
+    /* Written by those who signal it. */
+    struct xenio_route routes[XENIO_LINKS] __cacheline_aligned;
+    unsigned int clump;         /* signals, while it is not tracked */
+    s_time_t clump_began, tracked_since;
+
     /* The planner's. */
-    struct domain *next_planned __cacheline_aligned;
-    s_time_t sampled, last_heard;
+    bool wanted __cacheline_aligned; /* track it for another round */
     bool weights_lent;          /* credit2 has some to take back */
 
-    unsigned int nr_vcpus;
     struct xenio_vcpu vcpu[];
 };
 
@@ -171,15 +164,42 @@ void xenio_migrate_finish(struct sched_unit *unit);
 void xenio_set_runstate(struct vcpu *v, int new_state, s_time_t now);
 struct cpupool *xenio_get_next_pool(unsigned int id);
 
-/* params.c */
+/* state.c */
 extern struct xenio_params {
     bool enabled[XENIO_NR_FEATURES];
     enum xenio_rule rule;
     unsigned int events, followers, wait_us;
 } xenio_params;
-extern char xenio_refusal[];
-extern const char *const xenio_choice_names[];
-void xenio_apply_boot_choices(struct domain *d);
+
+enum xenio_counter {
+    XENIO_COUNT_periods,
+    XENIO_COUNT_periods_saturated,
+    XENIO_COUNT_steps,
+    XENIO_COUNT_long_steps,
+    XENIO_COUNT_homes,
+    XENIO_COUNT_moves,
+    XENIO_COUNT_spills,
+    XENIO_COUNT_returns,
+    XENIO_COUNT_irqs_stayed,
+    XENIO_COUNT_wake_hints,
+    XENIO_COUNT_wake_hints_refused,
+    XENIO_COUNT_credit_lent,
+    XENIO_COUNT_weight_lent,
+    XENIO_COUNT_boosts_kept,
+    XENIO_COUNT_activations,
+    XENIO_COUNT_refused,        /* plus a reason, less one */
+    XENIO_NR_COUNTERS = XENIO_COUNT_refused + XENIO_NR_REFUSALS - 1
+};
+void xenio_count(unsigned int counter, unsigned long amount);
+unsigned long xenio_total(unsigned int counter);
+
+/* gate.c. To enter may fail. xenio_release() undoes xenio_shut_gate(). */
+bool xenio_enter(void);
+bool xenio_enter_from_timer(void);
+void xenio_leave(void);
+void xenio_shut_gate(void);
+bool xenio_in_gate(void);
+bool xenio_gate_is_shut(void);
 
 /* domain.c */
 const char *xenio_pool_obstacle(const struct cpupool *c);
@@ -187,23 +207,8 @@ const char *xenio_domain_obstacle(const struct domain *d);
 bool xenio_enabled(const struct domain *d, enum xenio_feature feature);
 void xenio_preferred_cpus(const struct vcpu *v, cpumask_t *cpus);
 s_time_t xenio_runstate_time(const struct vcpu *v, int state, s_time_t now);
-
-/* cap.c */
-void xenio_leaves_offline(const struct vcpu *v, int new_state, s_time_t now);
-void xenio_wait_times(const struct vcpu *v, s_time_t *queued, s_time_t *capped);
-
-/* planner.c */
-void xenio_heard(struct xenio_domain *xd);
-
-/* hint.c */
-bool xenio_enter(void);
-bool xenio_enter_from_timer(void);
-void xenio_leave(void);
-bool xenio_confine(struct vcpu *v, unsigned int llc);
-void xenio_unconfine(struct vcpu *v);
-bool xenio_push(struct vcpu *v, unsigned int cpu);
-void xenio_let_out(struct vcpu *v);
-int xenio_wake_on(struct vcpu *v, unsigned int cpu);
+unsigned int xenio_load(s_time_t spent, s_time_t elapsed);
+unsigned int xenio_elapsed_us(s_time_t elapsed);
 
 /* map.c */
 extern struct xenio_map_info {
@@ -217,10 +222,15 @@ void xenio_map_runs(struct xenio_vcpu *xv);
 void xenio_map_stops(struct xenio_vcpu *xv);
 void xenio_map_flag(struct xenio_vcpu *xv, unsigned int flag, bool set);
 
-/* wait.c */
-extern bool xenio_confining;
-void cf_check xenio_wait_timer_fn(void *data);
-bool xenio_has_idle_cpu(unsigned int llc, const cpumask_t *cpus);
+/* cap.c */
+void xenio_leaves_offline(const struct vcpu *v, int new_state, s_time_t now);
+void xenio_wait_times(const struct vcpu *v, s_time_t *queued, s_time_t *capped);
+
+/* survey.c */
+void xenio_survey_add(const cpumask_t *cpus);
+bool xenio_survey_start(struct xenio_plan *plan);
+bool xenio_survey_next(struct xenio_plan *plan, s_time_t now);
+const cpumask_t *xenio_spare_cpus(void);
 
 /* steal.c, and its adapter in credit2 */
 void xenio_assign_roles(struct domain *d);
@@ -238,45 +248,41 @@ bool csched2_resume(const struct scheduler *ops, struct sched_unit *unit,
 
 /* boost-credit.h */
 void csched_keep_solvent(const struct vcpu *v);
-void csched_end_yield(const struct sched_unit *unit);
 
-/* status.c */
-enum xenio_counter {
-    XENIO_COUNT_pairs,          /* now; the rest are totals */
-    XENIO_COUNT_periods,
-    XENIO_COUNT_periods_saturated,
-    XENIO_COUNT_homes,
-    XENIO_COUNT_moves,
-    XENIO_COUNT_trades,
-    XENIO_COUNT_turns,
-    XENIO_COUNT_spills,
-    XENIO_COUNT_returns,
-    XENIO_COUNT_pushes,
-    XENIO_COUNT_irqs_stayed,
-    XENIO_COUNT_wake_hints,
-    XENIO_COUNT_wake_hints_refused,
-    XENIO_COUNT_credit_lent,
-    XENIO_COUNT_weight_lent,
-    XENIO_COUNT_boosts_kept,
-    XENIO_COUNT_activations,
-    XENIO_COUNT_refused,        /* plus a reason, less one */
-    XENIO_NR_COUNTERS = XENIO_COUNT_refused + XENIO_NR_REFUSALS - 1
-};
-extern unsigned long xenio_counters[XENIO_NR_COUNTERS];
+/* hint.c */
+bool xenio_confine(struct vcpu *v, unsigned int llc, bool served);
+void xenio_unconfine(struct vcpu *v);
+bool xenio_let_out(struct vcpu *v, const cpumask_t *spare);
+int xenio_wake_on(struct vcpu *v, unsigned int cpu);
 
-static inline void xenio_count(unsigned int counter, unsigned long amount)
-{
-    (void)arch_fetch_and_add(&xenio_counters[counter], amount);
-}
+/* irqs.c */
+bool xenio_check_irqs(struct vcpu *v, bool placeable);
+
+/* wait.c */
+void xenio_watch(struct xenio_vcpu *xv);
+void xenio_unwatch(struct xenio_vcpu *xv);
+
+/* visit.c */
+bool xenio_visit(struct xenio_plan *plan, struct vcpu *v, s_time_t now);
+
+/* planner.c */
+bool xenio_is_tracked(const struct domain *d);
+void xenio_track(const struct domain *d);
+void xenio_forget(const struct domain *d);
+unsigned int xenio_pairs(void);
+
+/* params.c */
+extern char xenio_refusal[];
+extern const char *const xenio_choice_names[];
+void xenio_apply_boot_choices(struct domain *d);
 
 /* Each trace record is a domain, a vCPU and the two words given here. */
 #define TRC_SCHED_XENIO     6
 #define TRC_XENIO_HOME      TRC_SCHED_CLASS_EVT(XENIO, 1) /* old, new LLC */
 #define TRC_XENIO_REFUSED   TRC_SCHED_CLASS_EVT(XENIO, 2) /* peer, reason */
 #define TRC_XENIO_MOVE      TRC_SCHED_CLASS_EVT(XENIO, 3) /* old CPU, LLC */
-#define TRC_XENIO_PUSH      TRC_SCHED_CLASS_EVT(XENIO, 4) /* old, new CPU */
 #define TRC_XENIO_LOAN      TRC_SCHED_CLASS_EVT(XENIO, 5) /* amount, 0 */
-#define TRC_XENIO_TURN      TRC_SCHED_CLASS_EVT(XENIO, 6) /* CPU, 0 */
 #define TRC_XENIO_WAKE_HINT TRC_SCHED_CLASS_EVT(XENIO, 7) /* old, new CPU */
+#define TRC_XENIO_SPILL     TRC_SCHED_CLASS_EVT(XENIO, 8) /* CPU, home */
 
 #endif /* __XENIO_XENIO_H__ */

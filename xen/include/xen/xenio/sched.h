@@ -27,15 +27,16 @@ static inline bool xenio_evtchn_is_backend(const struct evtchn *chn)
 /* ld has sent an event on such a port, or an IPI, to a vCPU of rd. */
 void xenio_evtchn_sent(const struct domain *ld, const struct domain *rd,
                        unsigned int vcpu_id);
-/* The current vCPU has mapped or copied a page that rd granted it. */
-void xenio_grant_used(const struct domain *rd);
+/* The current vCPU has mapped a page that rd granted it, or copied some. */
+void xenio_grant_mapped(const struct domain *rd);
+void xenio_grants_copied(const struct domain *from, const struct domain *to,
+                         unsigned int bytes);
 
 /* These need the unit's scheduler lock, unless the unit is new. */
 void xenio_runstate_change(struct vcpu *v, int new_state, s_time_t now);
 void xenio_map_moved(const struct vcpu *v);
 void xenio_unit_moved(struct sched_unit *unit);
 void xenio_affinity_changed(struct sched_unit *unit);
-bool xenio_unit_stays(const struct sched_unit *unit);
 
 static inline const cpumask_t *xenio_hint(const struct sched_unit *unit)
 {
@@ -44,8 +45,9 @@ static inline const cpumask_t *xenio_hint(const struct sched_unit *unit)
 
 /* The vCPU has changed CPU. Unless this is true, move its interrupts too. */
 bool xenio_irqs_stay(const struct vcpu *v);
-/* They stayed on a CPU that is no longer in its home, and should now follow. */
-bool xenio_irqs_stranded(const struct vcpu *v);
+/* One of them has fired. */
+void xenio_pirq_sent(const struct domain *d, unsigned int vcpu_id,
+                     const struct pirq *pirq);
 
 /* A scheduler begins or ends holding the unit back for its domain's cap. */
 void xenio_set_parked(const struct sched_unit *unit, bool parked);
@@ -103,18 +105,16 @@ static inline bool xenio_evtchn_is_backend(const struct evtchn *chn)
 static inline void xenio_evtchn_sent(const struct domain *ld,
                                      const struct domain *rd,
                                      unsigned int vcpu_id) {}
-static inline void xenio_grant_used(const struct domain *rd) {}
+static inline void xenio_grant_mapped(const struct domain *rd) {}
+static inline void xenio_grants_copied(const struct domain *from,
+                                       const struct domain *to,
+                                       unsigned int bytes) {}
 
 static inline void xenio_runstate_change(struct vcpu *v, int new_state,
                                          s_time_t now) {}
 static inline void xenio_map_moved(const struct vcpu *v) {}
 static inline void xenio_unit_moved(struct sched_unit *unit) {}
 static inline void xenio_affinity_changed(struct sched_unit *unit) {}
-
-static inline bool xenio_unit_stays(const struct sched_unit *unit)
-{
-    return false;
-}
 
 static inline const cpumask_t *xenio_hint(const struct sched_unit *unit)
 {
@@ -126,10 +126,8 @@ static inline bool xenio_irqs_stay(const struct vcpu *v)
     return false;
 }
 
-static inline bool xenio_irqs_stranded(const struct vcpu *v)
-{
-    return false;
-}
+static inline void xenio_pirq_sent(const struct domain *d, unsigned int vcpu_id,
+                                   const struct pirq *pirq) {}
 
 static inline void xenio_set_parked(const struct sched_unit *unit,
                                     bool parked) {}
@@ -164,6 +162,22 @@ static inline bool xenio_is_physdev_op(int cmd)
 {
     return IS_ENABLED(CONFIG_XENIO) && (cmd == PHYSDEVOP_xenio_get_map ||
                                         cmd == PHYSDEVOP_xenio_wake_hint);
+}
+
+/*
+ * Whether credit should move the running unit away for one that wakes and can
+ * use no idle CPU. A hint may narrow a unit that has idle CPUs in plenty, so
+ * for that one it must be the running unit that can use them.
+ */
+static inline bool unit_displaces(const struct sched_unit *waker,
+                                  const struct sched_unit *running,
+                                  const cpumask_t *idle)
+{
+    if ( !xenio_hint(waker) )
+        return cpumask_intersects(waker->cpu_hard_affinity, idle);
+
+    return !xenio_hint(running) &&
+           cpumask_intersects(running->cpu_hard_affinity, idle);
 }
 
 /* What a scheduler reads, in place of the hard affinity, to choose a CPU. */
