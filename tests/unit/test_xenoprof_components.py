@@ -13,7 +13,7 @@ EXAMPLES = {
     "bridge": "bridge:maybe_deliver openvswitch:masked_flow_lookup",
     "backend": "xen_netback:xenio_deliver xenvif_tx_action.cold",
     "event operations": "xen:evtchn_send xen:xenio_evtchn_sent __evtchn_fifo_handle_events",
-    "domain copy": "xen:memcpy xen:_set_status.isra.0 xen:xenio_grant_used gnttab_batch_copy",
+    "domain copy": "xen:memcpy xen:_set_status.isra.0 xen:xenio_grants_copied gnttab_batch_copy",
     "frontend": "xen_netfront:xennet_poll",
     "TCP/IP": "tcp_v4_rcv __sys_recvfrom skb_checksum tcp_bbr:bbr_main",
     "user copy": "rep_movs_alternative copy_user_generic_string __skb_datagram_iter",
