@@ -146,7 +146,7 @@ def use_xenio(host, promtool):
     assert status["settings"]["cosched-followers"] == 3
     assert [row["steal"] for row in status["domains"] if row["name"] == "web"] == ["off"]
     host.succeed("sed -i /Followers/d /etc/xenio.conf; systemctl reload xenio", SLOW_SECONDS)
-    assert host.status()["settings"]["cosched-followers"] == 4
+    assert host.status()["settings"]["cosched-followers"] == 1024
     assert host.succeed("systemctl --failed --no-legend") == ""
 
     with host.outside.stream_to(mail):

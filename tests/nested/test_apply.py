@@ -46,7 +46,7 @@ def test_later_guests_and_bridges_and_a_reboot(host, scheduler):
         host.succeed("xl destroy other; rm /etc/xenio.conf; xenio apply")
         assert host.succeed(f"{MODE}; {FOLLOWERS}").split() == ["auto", "9"]
         assert service.running and "xenio:" not in service.out
-    host.succeed("ip link del laterbr; xl set-parameters cosched-followers=4")
+    host.succeed("ip link del laterbr; xl set-parameters cosched-followers=1024")
 
 
 def test_patterns_lists_dom0_and_a_uuid(host):

@@ -8,7 +8,7 @@ DEFAULTS = {
     "boost": "on",
     "cosched-rule": "share",
     "cosched-events": 150,
-    "cosched-followers": 4,
+    "cosched-followers": 1024,
     "cosched-wait-us": 5000,
     "skip-flush": "on",
     "fast-rdtsc": "on",
@@ -20,8 +20,8 @@ DEFAULTS = {
     "bridge": "auto",
 }
 BOOT = (
-    "cosched=off cosched-rule=events cosched-events=20 cosched-followers=99 cosched-wait-us=700 "
-    "steal-dom=0:off xenio-llc=0,2:1,3 skip-flush=off fast-rdtsc=off"
+    "cosched=off cosched-rule=events cosched-events=20 cosched-followers=9999 "
+    "cosched-wait-us=700 steal-dom=0:off xenio-llc=0,2:1,3 skip-flush=off fast-rdtsc=off"
 )
 WHY_OFF = [
     pytest.param({"xen_args": f"sched=null {BOOT}"}, "neither credit nor credit2", id="null"),
@@ -47,7 +47,7 @@ def test_xl_and_xenio_set_the_same_things(host):
     status = host.status()
     assert status["settings"] == {**DEFAULTS, "steal": "off", "cosched-followers": 7}
     assert status["domains"][0]["cosched"] == "off"
-    host.succeed("xenio set steal=on cosched-followers=4; xenio set cosched=default --domain 0")
+    host.succeed("xenio set steal=on cosched-followers=1024; xenio set cosched=default --domain 0")
     assert host.succeed("xenhypfs cat /params/steal").strip() == "on"
     assert host.status()["domains"][0]["cosched"] == "default"
 
@@ -59,14 +59,14 @@ def test_bad_values_are_refused_with_the_reason(host):
         ("steal=on,off", "on or off"),
         ("cosched-rule=boost", "share or events"),
         ("cosched-events=0", "from 1 to 100000"),
-        ("cosched-followers=4294967300", "from 1 to 64"),
+        ("cosched-followers=4294967300", "from 1 to 1024"),
         ("cosched-wait-us=5ms", "from 100 to 30000"),
         ("steal-dom=0:off,999:on", "no domain 999"),
         ("cosched-dom=0:off,", "DOMID:on"),
     ):
         host.run(f"xl set-parameters {setting}")
         assert reason in host.succeed("xenhypfs cat /xenio/refusal"), setting
-    assert "from 1 to 64" in host.fail("xenio set cosched=off cosched-followers=65")
+    assert "from 1 to 1024" in host.fail("xenio set cosched=off cosched-followers=1025")
     after = host.status()
     assert (after["settings"], after["domains"]) == (before["settings"], before["domains"])
 
@@ -107,4 +107,4 @@ def test_the_command_line(host):
     }
     assert status["domains"][0]["steal"] == "off"
     assert status["llcs"] == [[0, 2], [1, 3]]
-    assert "cosched-followers must be a number from 1 to 64" in host.succeed("xl dmesg")
+    assert "cosched-followers must be a number from 1 to 1024" in host.succeed("xl dmesg")

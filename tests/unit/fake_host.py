@@ -57,7 +57,7 @@ class FakeXen:
             "/params/boost": "on",
             "/params/cosched-rule": "share",
             "/params/cosched-events": "150",
-            "/params/cosched-followers": "4",
+            "/params/cosched-followers": "1024",
             "/params/cosched-wait-us": "2000",
             "/params/skip-flush": "1",
             "/params/fast-rdtsc": "0",

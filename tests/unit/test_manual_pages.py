@@ -10,6 +10,7 @@ import sys
 
 import pytest
 
+import scheduler_source
 from command_lines import OPTIONS, PARSERS, TOOLS
 from fake_host import FakeHost
 from xenio import settings
@@ -81,9 +82,9 @@ def test_the_defaults_are_those_of_the_installed_file_and_of_xen():
     data = re.sub(rb"(?m)^#(?=[a-z\[])", b"", (TOOLS / "system/xenio.conf").read_bytes())
     shown = {e.key: e.value for e in file.parse(data, "f").settings if e.kind == file.HOST}
     assert shown == {key: default for key, (default, _) in settings.ABOUT.items()}
-    source = (ROOT / "xen/common/sched/xenio/params.c").read_text()
+    source = scheduler_source.read("params.c")
     for field, key in re.findall(r'^NUMBER\((\w+), "(.+)"', source, re.MULTILINE):
-        assert f".{field} = {shown[key]}," in source
+        assert f".{field} = {shown[key]}," in scheduler_source.read("state.c")
 
 
 def test_each_listed_metric_is_collected(tmp_path, capsys, monkeypatch):

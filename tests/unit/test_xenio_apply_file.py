@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import scheduler_source
 from xenio import XenioError
 from xenio.apply.file import BRIDGE, DOMAIN, HOST, Setting, parse
 from xenio.apply.names import Sections
@@ -103,7 +104,7 @@ def test_any_bytes_give_settings_or_a_printable_error(pieces):
         ("stear = off", "1: unknown key 'stear'"),
         ("steer =", "1: bad value '' for steer: expected on or off"),
         ("steal = default", "in a [domain] section"),
-        ("cosched-followers = 65", "from 1 to 64, not 65"),
+        ("cosched-followers = 1025", "from 1 to 1024, not 1025"),
         ("cosched-wait-us = 5,000", "expected a whole number"),
         ("bridge = bypass", "needs a [bridge NAME] section"),
         ("steer = on\n\nSTEER = off", "3: steer is off here, but on on line 1"),
@@ -150,7 +151,7 @@ def test_the_installed_file_sets_nothing_and_shows_every_key():
 
 
 def test_the_ranges_are_xens():
-    source = (ROOT / "xen/common/sched/xenio/params.c").read_text()
+    source = scheduler_source.read("params.c")
     found = re.findall(r'^NUMBER\(\w+, "(.+)", (\d+), (\d+)\)', source, re.MULTILINE)
     assert {key: (int(low), int(high)) for key, low, high in found} == RANGES
 

@@ -73,7 +73,7 @@ def test_set_needs_root(host: FakeHost) -> None:
 @pytest.mark.parametrize(
     ("arguments", "refused"),
     [
-        ("bridge=off cosched=off cosched-followers=65", ("cosched-followers", "65")),
+        ("bridge=off cosched=off cosched-followers=1025", ("cosched-followers", "1025")),
         ("steal=off cosched=on --domain 0", ("cosched-dom", "0:on")),
     ],
 )

@@ -27,7 +27,7 @@ SETTINGS: dict[str, tuple[str, ...] | None] = {
 # Xen's ranges again, so that a file can be checked before the boot that depends on it.
 RANGES = {
     "cosched-events": (1, 100000),
-    "cosched-followers": (1, 64),
+    "cosched-followers": (1, 1024),
     "cosched-wait-us": (100, 30000),
 }
 DOMAIN_SETTINGS = ("cosched", "steal")

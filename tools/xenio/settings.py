@@ -20,9 +20,9 @@ ABOUT = {
     "boost": ("on", "under credit, keep an I/O vCPU ahead of CPU-bound ones just after it wakes"),
     "cosched-rule": ("share", "how an I/O vCPU is recognised"),
     "cosched-events": ("150", "the events in 30 ms that the `events` rule needs"),
-    "cosched-followers": ("4", "the guest vCPUs that may follow one backend vCPU"),
-    "cosched-wait-us": ("5000", "the longest that a vCPU queues for its LLC while a CPU that it "
-                        "may use is idle, in microseconds"),
+    "cosched-followers": ("1024", "the guest vCPUs that an LLC may hold for each backend vCPU"),
+    "cosched-wait-us": ("5000", "how long a vCPU queues in its LLC before it may run elsewhere, in "
+                        "microseconds"),
     "skip-flush": ("on", "skip the TLB flush after a PV dom0 unmaps grants that it never touched"),
     "fast-rdtsc": ("on", "complete a PV domain's trapped RDTSC without the instruction emulator"),
     "keep-walks": ("on", "reuse Xen's walks of a PVH or HVM guest's page tables while they hold"),

@@ -32,7 +32,7 @@ SETTINGS = {
     "boost": ["off"],
     "cosched-rule": ["events"],
     "cosched-events": ["1", "10", "100000"],
-    "cosched-followers": ["1", "64"],
+    "cosched-followers": ["1", "4"],
     "cosched-wait-us": ["100", "1000", "30000"],
     "skip-flush": ["off"],
     "fast-rdtsc": ["off"],

@@ -58,7 +58,7 @@ RANKS = (
     },
     {
         cpu.apart: "it and its backend were mostly in different LLCs, and xenio's scheduler "
-        "refuses to join them for a reason that lasts, which `dwell` does not"
+        "refuses to join them"
     },
     {
         cpu.dom0_busy: f"the dom0 vCPU that serves it wanted a CPU for {cpu.SATURATED:.0%} of the "

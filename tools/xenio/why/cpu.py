@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ..advice import Fix, listed
+from ..hypervisor import RANGES
 from ..table import format_cpus
 from ..text import shell
 from .watch import NOTABLE_TIME, REACHED, Cause, Guest, Vcpu, Watch
@@ -125,8 +126,9 @@ def _why_apart(watch: Watch, vcpu: Vcpu, server: Vcpu) -> tuple[str, tuple[Fix, 
             return "their pinning, cpupools or NUMA nodes leave them no LLC in common", (pin,)
         case "followers":
             limit = int(watch.now.status.settings["cosched-followers"] or 0)
-            more = Fix(f"xenio set cosched-followers={min(2 * limit, 64)}")
-            return f"that backend has {limit} guest vCPUs with it already", (more,) * (limit < 64)
+            more = min(2 * limit, RANGES["cosched-followers"][1])
+            fixes = (Fix(f"xenio set cosched-followers={more}"),) * (more > limit)
+            return f"that LLC has {limit} guest vCPUs for each backend vCPU already", fixes
         case _:
             return "no LLC has room for both", ()
 
@@ -135,7 +137,7 @@ def apart(guest: Guest) -> Iterator[Cause]:
     watch, found = guest.watch, []
     for vcpu in guest.vcpus if guest.active_ports else ():
         server = watch.server_of(vcpu)
-        # Dwelling is the scheduler's own pause between moves, and ends by itself.
+        # Until the reboot into a new xenio, `dwell` is the old one's pause between moves.
         if not server or {vcpu.old.get("refused"), vcpu.new.get("refused")} & {None, "dwell"}:
             continue
         llcs = [

@@ -13,7 +13,7 @@ from .stage import Delivery, Stage
 BUSY_SECONDS, BUSY_RATE = 4, 250
 TRACED_SECONDS = 1
 SPARE_SECONDS = 2  # real ones
-WAIT_GRACE = 0.010  # xenio's stated bound: twice the default cosched-wait-us
+WAIT_GRACE = 0.010  # twice the default cosched-wait-us: to be let out, and then to get a CPU
 
 
 def _cpu_seconds(host: Host, guests: Sequence[Guest]) -> float:
