@@ -1,6 +1,7 @@
 """vCPUs that exchange I/O share an LLC."""
 
 import re
+from collections import Counter
 
 import pytest
 
@@ -91,7 +92,7 @@ class TestOneStream:
             assert [(v["io"], v["llc"]) for v in scheduler.vcpus("pv")] == [(True, 1)]
             assert {v["llc"] for v in scheduler.vcpus("dom0")} == {0}
 
-    def test_a_saturated_host_takes_a_small_home_back(self, host, guest, scheduler):
+    def test_a_saturated_host_takes_its_homes_back(self, host, guest, scheduler):
         web, neighbours = guest("pv"), [guest("second"), guest("third")]
         with host.outside.stream_to(web, LIGHT):
             scheduler.wait_until_paired(web)
@@ -116,27 +117,22 @@ class TestOneStream:
             assert scheduler.vcpus("pv")[0]["home"] is None
 
     @pytest.mark.full
-    def test_a_busy_neighbour_trades_places(self, host, guest, scheduler):
+    def test_a_busy_neighbour_makes_way(self, host, guest, scheduler):
         web, neighbour = guest("pv"), guest("second")
         scheduler.pin(host, LLC_CPUS[0])
         scheduler.pin(neighbour, LLC_CPUS[0])
-        with loads.spinning(host, [neighbour]), host.outside.stream_to(web, LIGHT):
-            scheduler.wait_until_paired(web, llc=0)
-            # Unpinning would move it too, so bring the stream to the neighbour instead.
-            before = scheduler.counters()
-
-            def visit():
-                scheduler.pin(host, LLC_CPUS[scheduler.vcpus("second")[0]["llc"]])
-                return scheduler.counters()["trades"] > before["trades"]
-
+        with loads.spinning(host, [neighbour]), host.outside.stream_to(web):
             scheduler.pin(neighbour, "all")
-            host.wait_until(visit)
-            host.wait_until(
-                lambda: any(
-                    v["llc"] != scheduler.vcpus("second")[0]["llc"]
-                    for v, _ in scheduler.paired(web)
-                )
-            )
+            scheduler.wait_until_paired(web, llc=0)
+            host.wait_until(lambda: scheduler.vcpus("second")[0]["llc"] == 1)
+            assert loads.cpu_use(host, 3)["second"] > 0.9
+
+    def test_a_home_keeps_clear_of_a_busy_neighbour_that_is_pinned(self, host, guest, scheduler):
+        web, neighbour = guest("pv"), guest("second")
+        with loads.spinning(host, [neighbour]), host.outside.stream_to(web, LIGHT):
+            for llc in (0, 1):
+                scheduler.pin(neighbour, LLC_CPUS[llc])
+                scheduler.wait_until_paired(web, llc=1 - llc)
 
     @pytest.mark.full
     def test_no_cpu_idles_while_a_home_is_crowded(self, host, guest, scheduler):
@@ -144,11 +140,14 @@ class TestOneStream:
         scheduler.set("cosched-wait-us", 1000)
         for machine in (host, *others):
             scheduler.pin(machine, LLC_CPUS[0])
-        before = scheduler.counters()
-        with loads.spinning(host, [web, *others]), host.outside.stream_to(web, LIGHT):
-            scheduler.wait_for("spills", before)
-            # A fair share of its crowded home would be under half a CPU.
-            assert loads.cpu_use(host, 3)["pv"] > 0.8
+        with host.outside.stream_to(web, LIGHT):
+            scheduler.wait_until_paired(web, llc=0)
+            before = scheduler.counters()
+            with loads.spinning(host, [web, *others]):
+                scheduler.wait_for("spills", before)
+                # A fair share of its crowded home would be under half a CPU.
+                assert loads.cpu_use(host, 3)["pv"] > 0.8
+                scheduler.wait_for("refused_capacity", before)
 
     def test_sending_events_does_not_make_a_guest_io(self, host, guest, scheduler):
         web = guest("pv")
@@ -183,7 +182,7 @@ class TestSeveralGuests:
             host.wait_until(lambda: all(scheduler.vcpus(g.name)[0]["io"] for g in (one, other)))
             host.wait_until(lambda: scheduler.paired(one) or scheduler.paired(other))
 
-    def test_an_anchor_has_only_so_many_followers(self, host, guest, scheduler):
+    def test_backends_have_only_so_many_followers(self, host, guest, scheduler):
         guests = [guest("pv"), guest("second"), guest("third")]
         scheduler.set("cosched-followers", 1)
         before = scheduler.counters()
@@ -191,8 +190,9 @@ class TestSeveralGuests:
         with host.outside.start(f"{pings} & wait"):
             scheduler.wait_for("refused_followers", before)
             host.wait_until(lambda: scheduler.counters()["pairs"])
-            anchors = [v["peer_vcpu"] for v in scheduler.all_vcpus() if v["domid"] and v["io"]]
-            assert None in anchors and anchors.count(0) <= 1 and anchors.count(1) <= 1
+            homes = [(v["domid"], v["home"]) for v in scheduler.all_vcpus() if v["io"]]
+            followers = Counter(home for domid, home in homes if domid)
+            assert followers.pop(None) and followers <= Counter(h for d, h in homes if not d)
 
 
 @pytest.mark.full
