@@ -46,6 +46,11 @@ bool xenio_enabled(const struct domain *d, enum xenio_feature feature)
     return choice == XENIO_CHOICE_on;
 }
 
+bool xenio_leaves_alone(const struct domain *d)
+{
+    return ACCESS_ONCE(d->xenio->choice[XENIO_cosched]) == XENIO_CHOICE_off;
+}
+
 static bool any_on_nodes(const cpumask_t *cpus, const nodemask_t *nodes)
 {
     unsigned int node;

@@ -40,8 +40,7 @@ static int wake_hint(XEN_GUEST_HANDLE_PARAM(void) arg)
     d = rcu_lock_domain_by_id(op.domid);
     if ( !d || d->is_dying || !(v = domain_vcpu(d, op.vcpu)) )
         rc = -ESRCH;
-    else if ( xenio_pool_obstacle(d->cpupool) ||
-              ACCESS_ONCE(d->xenio->choice[XENIO_cosched]) == XENIO_CHOICE_off )
+    else if ( xenio_pool_obstacle(d->cpupool) || xenio_leaves_alone(d) )
         rc = -EACCES;
     else
         rc = xenio_wake_on(v, array_index_nospec(op.cpu + 0U, nr_cpu_ids));

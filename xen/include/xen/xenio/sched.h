@@ -43,6 +43,9 @@ static inline const cpumask_t *xenio_hint(const struct sched_unit *unit)
     return unit->xenio_hint;
 }
 
+/* Whether this domain's own choice is cosched=off. It needs no lock. */
+bool xenio_leaves_alone(const struct domain *d);
+
 /* The vCPU has changed CPU. Unless this is true, move its interrupts too. */
 bool xenio_irqs_stay(const struct vcpu *v);
 /* One of them has fired. */
@@ -121,6 +124,11 @@ static inline const cpumask_t *xenio_hint(const struct sched_unit *unit)
     return NULL;
 }
 
+static inline bool xenio_leaves_alone(const struct domain *d)
+{
+    return true;
+}
+
 static inline bool xenio_irqs_stay(const struct vcpu *v)
 {
     return false;
@@ -176,7 +184,7 @@ static inline bool unit_displaces(const struct sched_unit *waker,
     if ( !xenio_hint(waker) )
         return cpumask_intersects(waker->cpu_hard_affinity, idle);
 
-    return !xenio_hint(running) &&
+    return !xenio_hint(running) && !xenio_leaves_alone(running->domain) &&
            cpumask_intersects(running->cpu_hard_affinity, idle);
 }
 
