@@ -54,6 +54,25 @@ static s_time_t let_out_overdue(const struct watch *watch, s_time_t now)
     return next;
 }
 
+/*
+ * Keep the timer on a CPU of its first resident's home. The residents' state is
+ * in that cache, and the CPU that it was on may have gone to another cpupool.
+ */
+static void set_watch(struct watch *watch, s_time_t expires)
+{
+    const struct xenio_vcpu *xv =
+        list_first_entry(&watch->residents, struct xenio_vcpu, watch_elem);
+    unsigned int cpu = cpumask_last(&xv->home_cpus);
+
+    ASSERT(xenio_in_gate() && spin_is_locked(&watch->lock));
+
+    /* The mask may be stale. No CPU goes offline while this is in a softirq. */
+    if ( cpu < nr_cpu_ids && cpu_online(cpu) )
+        migrate_timer(&watch->timer, cpu);
+
+    set_timer(&watch->timer, expires);
+}
+
 static void cf_check watch_timer_fn(void *data)
 {
     struct watch *watch = data;
@@ -68,7 +87,7 @@ static void cf_check watch_timer_fn(void *data)
     spin_lock(&watch->lock);
     watch->armed = !list_empty(&watch->residents);
     if ( watch->armed )
-        set_timer(&watch->timer, max(let_out_overdue(watch, now), soonest));
+        set_watch(watch, max(let_out_overdue(watch, now), soonest));
     spin_unlock(&watch->lock);
 
     xenio_leave();
@@ -112,13 +131,8 @@ void xenio_watch(struct xenio_vcpu *xv)
     list_add_tail(&xv->watch_elem, &watch->residents);
     if ( !watch->armed )
     {
-        /* The residents' state is in that cache. The gate keeps it online. */
-        unsigned int cpu = cpumask_last(&xv->home_cpus);
-
-        ASSERT(cpu_online(cpu));
         watch->armed = true;
-        migrate_timer(&watch->timer, cpu);
-        set_timer(&watch->timer, NOW() + bound());
+        set_watch(watch, NOW() + bound());
     }
     spin_unlock(&watch->lock);
 }
