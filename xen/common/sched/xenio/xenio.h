@@ -25,6 +25,8 @@
  *  - The planner's lock guards the policy's data. Others may read a word of
  *    that, for display.
  *  - The lock of an LLC's watch, in wait.c.
+ *  - A domain's event lock, and then an IRQ's, to move a vCPU's interrupts.
+ *    No scheduler lock is held meanwhile.
  *  - A unit's scheduler lock guards its hint and the fields marked below.
  *  - The lock in struct xenio_cap.
  * Signals take no lock.
