@@ -83,7 +83,7 @@ class TestOneStream:
 
     def test_affinities_that_keep_a_pair_apart_win(self, host, guest, scheduler):
         web = guest("pv")
-        scheduler.wait_until_let_go()  # a link is counted once, when it is first refused
+        scheduler.wait_until_let_go()  # a vCPU is counted once, when it is first refused
         scheduler.pin(host, LLC_CPUS[0])
         scheduler.pin(web, LLC_CPUS[1])
         before = scheduler.counters()

@@ -188,7 +188,7 @@ def test_a_cause_that_is_planted_alone_comes_first(scene, case):
 )
 def test_its_command_cures_it(scene, name):
     plant, traffic, expected, _ = next(case for case in ALONE if case[0] == name)
-    # Co-scheduling does not weigh a pinned hog, and might keep the freed guest in that hog's LLC.
+    # Co-scheduling takes seconds to weigh a pinned hog, and may keep the guest beside it till then.
     plants = ("dom0_in_first_llc", plant) if name == "queueing" else (plant,)
     with scene.planted(traffic, *plants):
         scene.host.succeed(scene.why()["causes"][0]["fixes"][0]["command"])
