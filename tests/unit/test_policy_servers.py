@@ -18,6 +18,13 @@ CASES = [
     for guests in server.guests
     for traffic in servers.TRAFFIC
 ]
+# These vary the most with the seed.
+CASES += [
+    (name, guests, "bursty", seed)
+    for name in ("EPYC", "EPYC-512")
+    for guests in servers.SERVERS[name].guests
+    for seed in (2, 3)
+]
 UNSTEERED = "backends spread out for steering, where without it they should gather"
 BURSTS = "bursts saturate a backend vCPU, which then sheds its queues"
 MISSES = {
@@ -25,7 +32,10 @@ MISSES = {
     ("EPYC", 1000, "unsteered", 1): UNSTEERED,
     ("EPYC-512", 100, "unsteered", 1): UNSTEERED,
     ("EPYC-512", 1000, "unsteered", 1): UNSTEERED,
+    ("EPYC", 100, "bursty", 3): BURSTS,
+    ("EPYC", 1000, "bursty", 1): BURSTS,
     ("EPYC", 1000, "bursty", 23): BURSTS,
+    ("EPYC-512", 100, "bursty", 2): BURSTS,
     ("EPYC-512", 100, "bursty", 23): BURSTS,
 }
 

@@ -5,14 +5,14 @@
  * It knows every flow's mean rate, and pays nothing to move a vCPU.  It has the policy's
  * constraints: affinities, cores less pinned load, followers, and no home on a saturated node.
  * It may steer as much of a queue's bytes as netback was willing to in the last run, which no
- * placement affects.  Where it errs, it errs in its own favour:
+ * placement affects.  Where its model errs, it errs in its own favour:
  *  - a backend can copy for any number of guests, and a queue is always bound where it should be;
  *  - nothing queues, and being apart adds no load;
  *  - if the policy has filled any LLC beyond its cores, it may fill them all as far.
  *
  * It climbs over the backends' homes and the order in which guests greedily take theirs, and then
  * anneals the guests' homes.  It starts from scratch and from the policy's answer, and keeps the
- * better.
+ * better.  That is a search and no bound: the best placement may keep more.
  */
 
 #include <math.h>

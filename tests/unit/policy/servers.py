@@ -37,6 +37,8 @@ SMALL_COST = 10
 # The part of the cores that guests' other work takes, before any that is CPU-bound.
 BACKGROUND = 0.35
 SETTLING, MEASURED = 20_000, 20_000
+# The optimiser's tries. It starts from the policy's answer too, so too few flatter the policy.
+EFFORT = 2000
 
 
 @dataclass
@@ -171,9 +173,7 @@ def measure(name: str, guests: int, traffic: str, seed: int = 1) -> Figures:
         homes = sum(state.home is not None for state in states)
         changes = sum(state.changes for state in states) / max(homes, 1) * 60_000 / MEASURED
         moves = sum(outcome[vcpu].switches for vcpu in tenants.dom0)
-        # Without steering it matters which backends share an LLC, so the search takes longer.
-        effort = 150_000 if traffic == "unsteered" else 30_000
-        optimum = host.optimum(effort // max(guests, 100))
+        optimum = host.optimum(EFFORT)
         return Figures(outcome.kept, outcome.local, optimum, homes, changes, moves, host.cost())
 
 
