@@ -263,3 +263,16 @@ def test_a_lasting_refusal_is_reported_once(
         host.stream(backend, guest, loads=(load, load))
         outcome = host.run(10_000)
         assert (outcome.refusals, outcome[guest].changes) == ({why: 1}, 0)
+
+
+@pytest.mark.parametrize("cores", [2, 8])
+def test_guests_that_have_fallen_silent_make_room_for_the_next(cores: int) -> None:
+    with Host([cores] * 2, noise=30) as host:
+        backend = host.vcpu(0, [0])
+        guests = [host.domain(*[1] * (cores - 1)) for _ in range(4)]
+        loads = (0.7 / (cores - 1), 0.95)
+        for guest in guests * 2:
+            flows = [host.stream(backend, v, 3000, loads, size=1500) for v in guest]
+            host.run(400)
+            assert host.run(400).kept > 0.95
+            host.stop(*flows)

@@ -30,6 +30,15 @@ static unsigned int extra_load(const struct xenio_node *node)
     return multiple_bits_set(node->allowed) ? node->load : 0;
 }
 
+/*
+ * Its traffic has stopped before its averages filled their window, so they
+ * overstate it. It must not hold room, or its backend, against those that follow.
+ */
+static bool was_a_burst(const struct xenio_node *node)
+{
+    return !node->active && node->age_us < XENIO_WINDOW_MS * 1000;
+}
+
 static bool does_io(const struct xenio_link *link)
 {
     return link->sender->io.on && link->traffic;
@@ -199,7 +208,7 @@ static struct xenio_claim claim_on(const struct visit *visit, unsigned int llc,
 
     if ( node->demand.has_clients )
         claim.rank = resident ? TOP_RANK : 0;
-    else if ( node->demand.by_llc[llc].staying )
+    else if ( node->demand.by_llc[llc].staying && !was_a_burst(node) )
         claim.rank = rank_of(node->frontend ? visit->traffic
                                             : worth(visit, llc),
                              resident ? node->load
@@ -299,7 +308,7 @@ static void tell_senders(const struct visit *visit,
 
     for_each_xenio_link ( link, node )
     {
-        if ( !partner && link == visit->server )
+        if ( !partner && link == visit->server && !was_a_burst(node) )
             become_client(node, link->sender, visit->traffic);
         else if ( link == partner && would_follow(visit, link) )
             become_client(node, link->sender, link->traffic);
