@@ -111,7 +111,7 @@ static bool any_idle(const cpumask_t *cpus)
     unsigned int cpu;
 
     for_each_cpu ( cpu, cpus )
-        if ( idle_vcpu[cpu]->is_running )
+        if ( xenio_cpu_idles(cpu) )
             return true;
 
     return false;

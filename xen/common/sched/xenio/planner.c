@@ -238,9 +238,9 @@ static void step_aside(void)
     if ( first >= nr_cpu_ids )
         return;
 
-    while ( !idle_vcpu[cpu]->is_running && left-- )
+    while ( !xenio_cpu_idles(cpu) && left-- )
         cpu = cpumask_cycle(cpu, &round.cpus);
-    if ( !idle_vcpu[cpu]->is_running )
+    if ( !xenio_cpu_idles(cpu) )
         cpu = first;
 
     /* It cannot go offline while this CPU is in a softirq. */

@@ -65,6 +65,7 @@ static bool runs_pinned_load(unsigned int cpu)
     const struct sched_unit *unit = res ? ACCESS_ONCE(res->curr) : NULL;
 
     if ( !unit || is_idle_domain(unit->domain) || unit->domain->is_dying ||
+         xenio_halted(unit->vcpu_list) ||
          xenio_pool_obstacle(unit->domain->cpupool) )
         return false;
 

@@ -160,6 +160,12 @@ static inline struct xenio_vcpu *xenio_vcpu(const struct vcpu *v)
     return &v->domain->xenio->vcpu[v->vcpu_id];
 }
 
+/* That includes a CPU on which a vCPU has halted. */
+static inline bool xenio_cpu_idles(unsigned int cpu)
+{
+    return ACCESS_ONCE(idle_vcpu[cpu]->runstate.state) == RUNSTATE_running;
+}
+
 /* export-core.h and export-cpupool.h */
 void xenio_migrate_start(struct sched_unit *unit);
 void xenio_migrate_finish(struct sched_unit *unit);
