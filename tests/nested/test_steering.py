@@ -4,10 +4,9 @@ from contextlib import contextmanager
 
 import pytest
 
-import queue_stats
 import sequence
 from scheduling import LLC_CPUS
-from vifs import SWITCH, Backend, changed, program
+from vifs import SWITCH, Backend, changed, nic_packets, program
 from xenio_bench.suite.contenders import CONTENDERS, FEATURES
 
 SEQUENCE = program(sequence)
@@ -81,12 +80,6 @@ def placement(host):
         "grep . /proc/irq/*/{smp,effective}_affinity_list; "
         "for t in $(pgrep '^vif'); do grep -H Cpus_allowed: /proc/$t/status; done"
     ).splitlines()
-
-
-def nic_packets(host, direction):
-    return [
-        int(count) for count in host.succeed(f"{program(queue_stats)} eth0 {direction}").split()
-    ]
 
 
 def wait_until_bound(backend, cpus):

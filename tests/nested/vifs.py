@@ -8,6 +8,7 @@ from pathlib import Path
 
 import bursts
 import echo
+import queue_stats
 from xenio_soak.ledger import Ledger
 from xenio_soak.streams import Streams
 
@@ -19,6 +20,12 @@ SECOND_MAC = "00:16:3e:00:01:01"
 def program(module):
     """A command that runs one of these files on any machine."""
     return f"python3 -IS -c {shlex.quote(Path(module.__file__).read_text())}"
+
+
+def nic_packets(host, direction):
+    return [
+        int(count) for count in host.succeed(f"{program(queue_stats)} eth0 {direction}").split()
+    ]
 
 
 def burst(count, size, *flows):

@@ -1,4 +1,4 @@
-"""TCP from the host beyond the NIC."""
+"""iperf3 between guests and the host beyond the NIC."""
 
 import json
 from collections.abc import Sequence
@@ -7,10 +7,11 @@ from xenio_lab import Guest, Host, Job, LabError
 
 TCP_FRAME_BYTES = 1448
 TIMEOUT = 600
+INWARDS = "-l 16K"
 
 
-def start_tcp(host: Host, guest: Guest, extent: str) -> Job:
-    return host.outside.iperf3(guest, f"-l 16K --json {extent}")
+def start(host: Host, guest: Guest, options: str) -> Job:
+    return host.outside.iperf3(guest, f"--json {options}")
 
 
 def received(job: Job) -> dict[str, float]:
@@ -21,7 +22,13 @@ def received(job: Job) -> dict[str, float]:
     return dict(report["end"]["sum_received"])
 
 
+def transfer(host: Host, guests: Sequence[Guest], options: str) -> list[dict[str, float]]:
+    """With each guest at once. Returns what each receiver took in."""
+    jobs = [start(host, guest, options) for guest in guests]
+    return [received(job) for job in jobs]
+
+
 def tcp_in(host: Host, guests: Sequence[Guest], extent: str = "-n 60M") -> float:
     """Send to each guest at once. Returns the frames delivered."""
-    jobs = [start_tcp(host, guest, extent) for guest in guests]
-    return sum(received(job)["bytes"] for job in jobs) / TCP_FRAME_BYTES
+    summaries = transfer(host, guests, f"{INWARDS} {extent}")
+    return sum(each["bytes"] for each in summaries) / TCP_FRAME_BYTES

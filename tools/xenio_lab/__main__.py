@@ -51,6 +51,7 @@ def _host_options() -> argparse.ArgumentParser:
     ):
         default = getattr(Options, name.replace("-", "_"))
         add(f"--{name}", type=int, default=default, metavar="N", help=f"{meaning} ({default})")
+    add("--nic-rss", action="store_true", help="a hash chooses each flow's receive queue")
     add("--dom0", choices=DOM0_TYPES, default=Options.dom0, help="its type (%(default)s)")
     add("--xen-args", default="", metavar="ARGS", help="more for Xen's command line")
     add("--kernel", choices=KERNELS, default=Options().kernel, help="dom0's (%(default)s)")

@@ -35,6 +35,7 @@ class HostMeter:
         self._meter = meter
         self._dom0 = dom0
         self._symbols = ("", "")
+        self._armed = False
 
     def _dom0_symbols(self) -> str:
         """Reading them takes seconds, and they change only with the modules."""
@@ -51,11 +52,13 @@ class HostMeter:
 
     def start(self) -> None:
         with as_lab_error():
-            if not self._symbols[0]:
+            if not self._armed:
                 self._dom0_symbols()  # while the host is still quick
-                self._meter.start(self._dom0.succeed)
-                self._on_armed()
             self._meter.start(self._dom0.succeed)
+            if not self._armed:
+                self._armed = True
+                self._on_armed()
+                self._meter.mark()
 
     def capture(self, path: Path, note: str = "") -> None:
         """Start, and record all that the full model sees. stop() saves it."""

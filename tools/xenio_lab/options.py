@@ -52,6 +52,8 @@ class Options:
     """No Xen: Debian's kernel is the host, in dom0's place, and its guests are KVM's."""
     next_rip: bool = True
     """Without it, a hypervisor must decode the instruction that caused a VM exit."""
+    nic_rss: bool = False
+    """A hash chooses each flow's receive queue. Otherwise it is the queue that the flow left by."""
 
     def __post_init__(self) -> None:
         chosen = {"sched": SCHEDULERS, "host": SHAPES, "kernel": KERNELS, "dom0": DOM0_TYPES}
@@ -63,6 +65,8 @@ class Options:
                 raise LabError(f"{name.replace('_', '-')} must be 1 to {MAX_CPUS}, not {value}")
         if self.cpus > MAX_CPUS:
             raise LabError(f"that makes {self.cpus} CPUs, and the lab runs at most {MAX_CPUS}")
+        if self.nic_rss and self.nic_queues == 1:
+            raise LabError("RSS needs several queues; add --nic-queues N")
         if self.model != Options.model and not self.meter:
             raise LabError("a model needs the meter; add --meter")
         if self.dom0 == "pvh" and (self.host == "chiplet" or self.meter):

@@ -57,12 +57,14 @@ def _topology(options: Options) -> list[str]:
     return [*arguments, "-m", f"{share * options.llcs}"]
 
 
-def _nic(queues: int) -> list[str]:
+def _nic(queues: int, rss: bool) -> list[str]:
     tap = f"tap,id=nic,ifname={TAP},script=no,downscript=no,vhost=off"
     device = f"virtio-net-pci,netdev=nic,romfile=,{NIC}"
     if queues > 1:
         tap += f",queues={queues}"
         device += f",mq=on,vectors={2 * queues + 2}"
+    if rss:
+        device += ",rss=on,hash=on"
     return ["-netdev", tap, "-device", device]
 
 
@@ -78,7 +80,7 @@ def machine(options: Options, sockets: Path, boot: Path, logs: Path, out: Path) 
         *(*BARE, *(ICOUNT if options.icount else THREADS), *_topology(options)),
         *(IOMMU if options.dom0 == "pvh" else ()),
         *("-serial", f"file:{logs / 'console.log'}"),
-        *_nic(options.nic_queues),
+        *_nic(options.nic_queues, options.nic_rss),
         *("-device", "virtio-serial-pci,max_ports=2"),
         *("-chardev", f"socket,id=shell,path={escape(sockets / 'shell')}"),
         *("-device", "virtconsole,chardev=shell"),

@@ -14,6 +14,12 @@ PRICES = (
 )
 
 
+def miss_cycles(
+    misses: float, streamed: float, lone: float = MISS_CYCLES, in_stream: float = STREAMED_CYCLES
+) -> float:
+    return lone * (misses - streamed) + in_stream * streamed
+
+
 @dataclass(frozen=True, slots=True)
 class Counts:
     """`spinning` is a part of `instructions`, and `stalled` of that. `cross_llc` and `streamed`
@@ -29,7 +35,7 @@ class Counts:
 
     @property
     def cycles(self) -> int:
-        misses = MISS_CYCLES * (self.misses - self.streamed) + STREAMED_CYCLES * self.streamed
+        misses = round(miss_cycles(self.misses, self.streamed))
         return self.instructions - self.stalled + misses + EXIT_CYCLES * self.exits
 
     def __add__(self, other: "Counts") -> "Counts":

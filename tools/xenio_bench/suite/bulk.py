@@ -1,14 +1,13 @@
 """Workloads that go as fast as they can."""
 
 import shlex
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from xenio_lab import Guest
 
 from .. import web
-from ..workloads import TCP_FRAME_BYTES, TIMEOUT, received
+from ..workloads import INWARDS, TCP_FRAME_BYTES, transfer
 from . import peer
 from .stage import Delivery, Stage
 
@@ -17,7 +16,6 @@ EACH_BYTES = 20 << 20
 DATAGRAMS = 8000
 STREAM_SECONDS = 0.25
 WEB_SECONDS = 0.25
-INWARDS = "-l 16K"
 
 
 def _delivery(octets: float, seconds: float, unit: int) -> Delivery:
@@ -26,8 +24,7 @@ def _delivery(octets: float, seconds: float, unit: int) -> Delivery:
 
 def _iperf3(stage: Stage, guests: Sequence[Guest], options: str, unit: int) -> Delivery:
     with stage.window():
-        jobs = [stage.host.outside.iperf3(guest, f"--json {options}") for guest in guests]
-        summaries = [received(job) for job in jobs]
+        summaries = transfer(stage.host, guests, options)
     # The receiver does the timing, and only a guest's clock is slowed.
     slowdown = stage.slowdown if "-R" in options.split() else 1
     seconds = max(each["seconds"] for each in summaries) / slowdown
@@ -61,10 +58,9 @@ def serve_peer(guest: Guest) -> None:
 
 
 def tcp_between(stage: Stage) -> Delivery:
-    order = [*(guest.address for guest in stage.guests[:2]), str(stage.scaled(TCP_BYTES))]
-    command = shlex.join([sys.executable, "-I", peer.__file__, *order])
+    order = [*(guest.address for guest in stage.guests[:2]), stage.scaled(TCP_BYTES)]
     with stage.window():
-        octets, seconds = map(float, stage.host.outside.succeed(command, TIMEOUT).split())
+        octets, seconds = map(float, stage.run_outside(peer, *order).split())
     return _delivery(octets, seconds, TCP_FRAME_BYTES)
 
 

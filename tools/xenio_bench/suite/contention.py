@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from xenio_lab import Guest, Host, loads, xentrace
+from xenio_lab.machine import Machine
 
-from ..workloads import received, start_tcp
+from ..workloads import INWARDS, TCP_FRAME_BYTES, received, start, transfer
 from . import paced
 from .stage import Delivery, Stage
 
 BUSY_SECONDS, BUSY_RATE = 4, 250
 TRACED_SECONDS = 1
+CONTENDED_SECONDS = 3
 SPARE_SECONDS = 2  # real ones
 WAIT_GRACE = 0.010  # twice the default cosched-wait-us: to be let out, and then to get a CPU
 
@@ -29,13 +31,48 @@ def requests(with_stream: bool, stage: Stage) -> Delivery:
         before, began = _cpu_seconds(host, neighbours), stage.now()
         if with_stream:
             extent = f"-t {stage.real_seconds(BUSY_SECONDS) + SPARE_SECONDS}"
-            stream = stack.enter_context(start_tcp(host, guest, extent))
+            stream = stack.enter_context(start(host, guest, f"{INWARDS} {extent}"))
         answered, timings = paced.requests(BUSY_SECONDS * BUSY_RATE, BUSY_RATE, stage)
         if with_stream:
             timings["throughput"] = received(stream)["bits_per_second"] / 1e6
         used = _cpu_seconds(host, neighbours) - before
-        timings["neighbours_cpu"] = 100 * used / (stage.now() - began)
+        if neighbours:
+            timings["neighbours_cpu"] = 100 * used / (stage.now() - began)
     return Delivery(answered, timings)
+
+
+def _runstates(host: Host) -> dict[tuple[str, int], tuple[int, int]]:
+    """Each vCPU's nanoseconds of running and of queueing. Only xenio tells the second."""
+    return {
+        (v["name"] if v["domid"] else host.name, v["vcpu"]): (v["running_ns"], v["queued_ns"])
+        for v in host.status()["vcpus"]
+    }
+
+
+def streams(stage: Stage) -> Delivery:
+    """Into half of the guests, while the others are busy. The runstates show who holds it up."""
+    host, half = stage.host, len(stage.guests) // 2
+    receivers, neighbours = stage.guests[:half], stage.guests[half:]
+    with loads.spinning(host, neighbours):
+        before, began = _runstates(host), stage.now()
+        extent = f"-t {stage.real_seconds(CONTENDED_SECONDS)}"
+        summaries = transfer(host, receivers, f"{INWARDS} {extent}")
+        after, percent = _runstates(host), (stage.now() - began) * 1e9 / 100
+
+    def shares(machines: Sequence[Machine], state: int) -> list[float]:
+        names = {each.name for each in machines}
+        return [(after[v][state] - before[v][state]) / percent for v in after if v[0] in names]
+
+    running, queueing = max(zip(shares([host], 0), shares([host], 1), strict=True))
+    timings = {
+        "throughput": sum(each["bits_per_second"] for each in summaries) / 1e6,
+        "backend_cpu": running,
+        "backend_queueing": queueing,
+        "receivers_queueing": max(shares(receivers, 1)),
+        "dom0_cpu": sum(shares([host], 0)),
+        "neighbours_cpu": sum(shares(neighbours, 0)),
+    }
+    return Delivery(sum(each["bytes"] for each in summaries) / TCP_FRAME_BYTES, timings)
 
 
 def event_flood(stage: Stage) -> Delivery:
@@ -55,7 +92,7 @@ def traced_streams(stage: Stage) -> Delivery:
     host, seconds = stage.host, stage.scaled(TRACED_SECONDS)
     with ExitStack() as streams:
         for guest in stage.guests:
-            streams.enter_context(host.outside.stream_to(guest, "-l 16K"))
+            streams.enter_context(host.outside.stream_to(guest, INWARDS))
         records = xentrace.record(host, xentrace.RUNSTATE_MASK, seconds)
     time.sleep(SPARE_SECONDS)  # for the servers to notice the end
     share = xentrace.idle_while_queueing(records, WAIT_GRACE)

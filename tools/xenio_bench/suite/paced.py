@@ -3,16 +3,13 @@
 import json
 import math
 import re
-import shlex
 import statistics
-import sys
 import time
 from collections.abc import Sequence
 
 from xenio_agent.outside import TAP
 from xenio_lab import Guest, LabError
 
-from ..workloads import TIMEOUT
 from . import sender
 from .stage import Delivery, Stage
 
@@ -34,9 +31,8 @@ def serve_udp(guest: Guest) -> None:
 
 def _send(stage: Stage, count: int, rate: int, *options: object, guests: int = 1) -> str:
     addresses = (guest.address for guest in stage.guests[:guests])
-    words = [sys.executable, "-I", sender.__file__, count, rate, *addresses, *options]
-    command = shlex.join(map(str, [*words, "--slowdown", stage.slowdown]))
-    return stage.host.outside.succeed(command, TIMEOUT)
+    words = [count, rate, *addresses, *options, "--slowdown", stage.slowdown]
+    return stage.run_outside(sender, *words)
 
 
 def round_trips(seconds: Sequence[float | None]) -> Delivery:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from xenio_meter.counts import EXIT_CYCLES, MISS_CYCLES, STREAMED_CYCLES
+from xenio_meter.counts import EXIT_CYCLES, MISS_CYCLES, STREAMED_CYCLES, miss_cycles
 
 from ..figures import Figures
 
@@ -18,7 +18,7 @@ class Prices(NamedTuple):
         """Files of versions 1 and 2 count neither streamed misses nor exits."""
         streamed = figures.get("streamed_misses", 0)
         return {
-            "misses": self.miss * (figures["misses"] - streamed) + self.streamed * streamed,
+            "misses": miss_cycles(figures["misses"], streamed, self.miss, self.streamed),
             "VM exits": self.exit * figures.get("exits", 0),
         }
 

@@ -49,6 +49,10 @@ END
 for n in $(seq 10 13); do
     nft add element bridge lock own "{ 00:16:3e:00:00:$(printf %02x $n) . 192.0.2.$n }"
 done"""
+JUMBO = """
+for device in $(ls /sys/class/net/xenbr0/brif) xenbr0; do ip link set $device mtu 9000; done
+for machine in outside $(xl list | grep -o '^guest[0-9]*')
+do lab-exec $machine ip link set eth0 mtu 9000; done"""
 METERED = Options(meter=True)
 GUEST_COUNTS = (1, 4, 16)
 RIGS = {
@@ -63,6 +67,12 @@ RIGS = {
     "trapped": Rig(METERED, 1, ['tsc_mode="always_emulate"']),
     "hvm": Rig(METERED, 2, ['type="hvm"', loads.with_kernel_args("nokaslr")]),
     "queues": Rig(replace(METERED, nic_queues=2), 4, [*PVH, "vcpus=2"]),
+    "rss": Rig(
+        replace(METERED, llcs=4, cores=4, dom0_vcpus=4, nic_queues=4, nic_rss=True, memory=6144),
+        8,
+        [*PVH, "vcpus=2"],
+    ),
+    "jumbo": Rig(METERED, 2, set_up=JUMBO),
     "shaped": Rig(METERED, 4, set_up=SHAPED),
     "decoding": Rig(replace(METERED, next_rip=False), 1),
     "numa": Rig(replace(METERED, host="numa"), 1),
@@ -77,6 +87,7 @@ RIGS = {
     ),
     "lenders": Rig(Options(llcs=1, dom0_vcpus=4), 4),
     "borrower": Rig(Options(llcs=1, dom0_vcpus=4), 4, set_up=loads.confine_io(1)),
+    "contended": Rig(Options(llcs=1, dom0_vcpus=8), 6, set_up=loads.confine_io(1)),
     "six-timed": Rig(Options(), 6),
     "six-counted": Rig(METERED, 6),
 }
@@ -112,6 +123,8 @@ FULL = [
     Row("pvh", "A PVH guest", "pvh", ALONE),
     Row("hvm", "Two HVM guests", "hvm", PAIR),
     Row("queues", "Two vCPUs and queues each", "queues", ("flows", "ping-four"), WITH_KVM),
+    Row("rss", "RSS, on 16 CPUs in four LLCs", "rss", ["flows"], (*PLACING, "no-steer")),
+    Row("jumbo", "Jumbo frames", "jumbo", ("tcp-in", "tcp-out", "between")),
     Row("shaped", "A shaped uplink and anti-spoofing rules", "shaped", HEADLINE, WITH_KVM),
     Row(
         "netfilter",
@@ -139,6 +152,7 @@ FULL = [
     ),
     Row("small", "Small datagrams", "two", ("small-in", "small-out")),
     Row("spaced", "Spaced requests", "two", ["spaced"]),
+    Row("beside", "Requests beside a stream", "pvh", ["busy-stream"]),
     Row("nginx", "A web server", "two", ["nginx"]),
     Row("macs", "10,000 MAC addresses", "two", ("small-in", "macs")),
     Row("idle", "An idle host", "two", ["idle"], schedulers=SCHEDULERS),
@@ -165,6 +179,7 @@ ROWS = [
     ),
     Row("steal", "Four dom0 vCPUs on two CPUs", "lenders", ["busy-stream"], LENDING, SCHEDULERS),
     Row("steal", "dom0's I/O on one vCPU", "borrower", ["busy-stream"], LENDING, SCHEDULERS),
+    Row("steal", "One of eight dom0 vCPUs serves", "contended", ["contended"], LENDING, SCHEDULERS),
     Row("crowd", "Six guests", "six-timed", ("flood", "traced")),
     Row("crowd", "Six guests", "six-counted", ["streams"]),
     Row("sockets", "The sockets host", "pvh", INBOUND),

@@ -1,15 +1,19 @@
 """What a workload is given, and what it gives back."""
 
 import math
+import shlex
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from types import ModuleType
 from typing import NamedTuple
 
 from xenio_lab import Guest, Host
 
 from ..figures import Figures
+from ..workloads import TIMEOUT
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,10 @@ class Stage:
     def real_seconds(self, nested: float) -> int:
         """For a program beyond the NIC, which keeps real time. It is scaled too."""
         return math.ceil(nested * self.size * self.slowdown)
+
+    def run_outside(self, program: ModuleType, *arguments: object) -> str:
+        words = [sys.executable, "-I", program.__file__, *arguments]
+        return self.host.outside.succeed(shlex.join(map(str, words)), TIMEOUT)
 
     def now(self) -> float:
         return time.monotonic() / self.slowdown

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from xenio_lab import Guest
 
 from .. import web
+from ..workloads import INWARDS
 from . import bulk, contention, paced
 from .paced import serve_udp
 from .stage import Delivery, Stage
@@ -24,7 +25,7 @@ class Workload(NamedTuple):
 
 
 WORKLOADS = {
-    "tcp-in": Workload("TCP in", "frame", partial(bulk.tcp, bulk.INWARDS)),
+    "tcp-in": Workload("TCP in", "frame", partial(bulk.tcp, INWARDS)),
     "tcp-out": Workload("TCP out", "frame", partial(bulk.tcp, "-R")),
     "udp-out": Workload("UDP out", "datagram", partial(bulk.udp_out, 1000)),
     "ping": Workload("Ping", "round trip", paced.ping),
@@ -51,6 +52,12 @@ WORKLOADS = {
     "flows": Workload("Four flows into each guest", "frame", partial(bulk.streams, 4), guests=None),
     "traced": Workload(
         "TCP into every guest, traced", "second", contention.traced_streams, guests=None
+    ),
+    "contended": Workload(
+        "TCP into half of the guests, while the rest are busy",
+        "frame",
+        contention.streams,
+        guests=None,
     ),
     "flood": Workload("An event flood beside busy guests", "second", contention.event_flood),
     "idle": Workload("Idle", "second", paced.idle),

@@ -1,0 +1,25 @@
+"""One UDP flow. Usage: reflector.py, to answer each datagram with many; or ADDRESS, to ask."""
+
+import socket
+import sys
+
+PORT, ANSWERS = 7007, 50
+
+
+def main(*address):
+    link = socket.socket(type=socket.SOCK_DGRAM)
+    link.bind(("", PORT))
+    if address:
+        link.settimeout(60)
+        link.sendto(b"?", (*address, PORT))
+        for _ in range(ANSWERS):
+            link.recv(1)
+        return
+    print("ready", flush=True)
+    while asker := link.recvfrom(1)[1]:
+        for _ in range(ANSWERS):
+            link.sendto(b"!", asker)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
