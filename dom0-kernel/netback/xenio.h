@@ -37,6 +37,7 @@ enum xenio_counter {
 	XENIO_RX_TRACED,
 	XENIO_UNMAPPED_DIRECT,
 	XENIO_STEERED,
+	XENIO_GATHERS,
 	XENIO_REBINDS,
 	XENIO_WAKE_HINTS,
 	XENIO_COUNTERS
@@ -148,6 +149,7 @@ struct xenio_rx {
  * @started: @work may be queued
  * @port: the frontend's receive event channel
  * @work: runs each period, and alone uses the rest
+ * @bound: the CPU that steering binds the queue to, or -1
  * @score: busy periods, less idle ones
  * @bytes: the queue's total, both ways, at the last period
  * @packets: the same
@@ -165,9 +167,32 @@ struct xenio_steer {
 	bool			started;
 	evtchn_port_t		port;
 	struct delayed_work	work;
+	int			bound;
 	int			score;
 	u64			bytes;
 	u64			packets;
+};
+
+/**
+ * struct xenio_gather - which CPU a queue's packets are on anyway
+ * @leader: the one that most of its recent batches ran on
+ * @lead: by how many votes
+ * @batches: all that have voted
+ * @seen: as many as had by the last period
+ * @cpu: where the queue has been gathered, or -1
+ * @linger: periods until it counts as idle
+ * @wait: periods to let pass after it last overloaded a CPU
+ * @next_try: when those end, in jiffies
+ */
+struct xenio_gather {
+	unsigned int	leader;
+	int		lead;
+	unsigned int	batches;
+	unsigned int	seen;
+	int		cpu;
+	unsigned int	linger;
+	unsigned int	wait;
+	u64		next_try;
 };
 
 /* In each, cpu is what steering has bound it to, or -1. The was_ fields are
@@ -199,6 +224,7 @@ struct xenio_bindings {
  * @quiet: see its type
  * @nap: see its type
  * @steer: see its type
+ * @gather: see its type
  * @bindings: see its type
  * @counters: each has one writer at a time
  * @rx: see its type
@@ -211,6 +237,7 @@ struct xenio_queue {
 	struct xenio_quiet	quiet;
 	struct xenio_nap	nap;
 	struct xenio_steer	steer;
+	struct xenio_gather	gather;
 	struct xenio_bindings	bindings;
 	unsigned long		counters[XENIO_COUNTERS];
 	struct xenio_rx		rx;

@@ -142,13 +142,6 @@ static bool xenio_rx_is_relieving(const struct xenvif_queue *queue)
 	return get_jiffies_64() < READ_ONCE(queue->xenio.rx.lend_from) + XENIO_PERIOD;
 }
 
-/* For a queue whose other bindings are to stay as they are. */
-void xenio_free_relief(struct xenvif_queue *queue)
-{
-	if (xenio_rx_is_relieving(queue))
-		xenio_bind_thread(queue, &queue->xenio.bindings.rx, queue->task, -1);
-}
-
 /* Move what may be moved of a connected queue to a CPU. -1 puts it back. */
 void xenio_bind(struct xenvif_queue *queue, int cpu)
 {

@@ -8,7 +8,8 @@
  * faster than it could alone. Where that does not happen, as when no other CPU
  * is free, it tries less and less often. Steering gives it fewer queues too.
  *
- * Locking: each CPU uses its own state, with bottom halves off.
+ * Locking: each CPU uses its own state, with bottom halves off. Others may read
+ * its level.
  */
 
 #include "xenio_private.h"
@@ -38,6 +39,7 @@
 
 /**
  * struct xenio_load - one CPU's
+ * @level: in its last period
  * @since: the start of this period, in jiffies
  * @irqs: the CPU's total in hard and soft interrupts by then, in ns
  * @tasks: in tasks
@@ -49,15 +51,16 @@
  * @next_try: when that ends, in jiffies
  */
 struct xenio_load {
-	u64		since;
-	u64		irqs;
-	u64		tasks;
-	u64		idle;
-	u64		bytes;
-	u64		alone;
-	unsigned int	shedding;
-	unsigned int	wait;
-	u64		next_try;
+	enum xenio_load_level	level;
+	u64			since;
+	u64			irqs;
+	u64			tasks;
+	u64			idle;
+	u64			bytes;
+	u64			alone;
+	unsigned int		shedding;
+	unsigned int		wait;
+	u64			next_try;
 };
 
 static DEFINE_PER_CPU(struct xenio_load, xenio_load);
@@ -113,16 +116,27 @@ static void xenio_load_end_period(struct xenio_load *load, u64 now)
 		load->shedding = 1;
 	}
 
-	if (saturated)
+	if (saturated) {
+		WRITE_ONCE(load->level, XENIO_LOAD_SATURATED);
 		xenio_steer_fewer();
-	else if (irqs + tasks < XENIO_LOAD_SPARE * percent)
+	} else if (irqs + tasks < XENIO_LOAD_SPARE * percent) {
+		WRITE_ONCE(load->level, XENIO_LOAD_LIGHT);
 		xenio_steer_more();
+	} else {
+		WRITE_ONCE(load->level, XENIO_LOAD_HEAVY);
+	}
 
 	load->since = now;
 	load->irqs += irqs;
 	load->tasks += tasks;
 	load->idle += idle;
 	load->bytes = 0;
+}
+
+/* As it was when it last handled packets. */
+enum xenio_load_level xenio_load_of(unsigned int cpu)
+{
+	return READ_ONCE(per_cpu(xenio_load, cpu).level);
 }
 
 /* This CPU is handling packets. */

@@ -226,6 +226,7 @@ static int xenio_napi_poll(struct napi_struct *napi, int budget)
 	if (XENIO_BUILT_NETBACK_UNMAP)
 		xenio_unmap_poll(queue);
 	xenio_push_poll(queue);
+	xenio_gather_vote(queue);
 	xenio_load_update();
 
 	/* A kick that came meanwhile makes this schedule another run. */

@@ -21,6 +21,7 @@
 
 bool xenio_on __read_mostly;
 bool xenio_steer_on __read_mostly = true;
+bool xenio_gather_on __read_mostly = true;
 bool xenio_quiet_on __read_mostly = true;
 unsigned int xenio_poll_us __read_mostly = XENIO_POLL_US_MAX;
 unsigned int xenio_steer_mbps __read_mostly = XENIO_STEER_MBPS;
@@ -124,20 +125,39 @@ MODULE_PARM_DESC(xenio_steer,
 module_param(xenio_steer_mbps, uint, 0644);
 MODULE_PARM_DESC(xenio_steer_mbps, "The least traffic that is steered, in Mb/s for a queue");
 
-static int xenio_quiet_set(const char *buf, const struct kernel_param *kp)
+static int xenio_flag_set(const char *buf, const struct kernel_param *kp)
 {
 	int on = xenio_parse_state(buf);
 
 	if (on < 0)
 		return on;
 
-	WRITE_ONCE(xenio_quiet_on, on);
+	WRITE_ONCE(*(bool *)kp->arg, on);
 
 	return 0;
 }
 
+static int xenio_gather_set(const char *buf, const struct kernel_param *kp)
+{
+	int err = xenio_flag_set(buf, kp);
+
+	if (!err && !xenio_gather_on)
+		xenio_steer_flush();
+
+	return err;
+}
+
+static const struct kernel_param_ops xenio_gather_ops = {
+	.set	= xenio_gather_set,
+	.get	= xenio_switch_get,
+};
+
+module_param_cb(xenio_gather, &xenio_gather_ops, &xenio_gather_on, 0644);
+MODULE_PARM_DESC(xenio_gather,
+		 "Take a vif's interrupts where its packets arrive: on or off (default: on)");
+
 static const struct kernel_param_ops xenio_quiet_ops = {
-	.set	= xenio_quiet_set,
+	.set	= xenio_flag_set,
 	.get	= xenio_switch_get,
 };
 

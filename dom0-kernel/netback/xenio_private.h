@@ -13,6 +13,7 @@
 /* xenio_params.c */
 extern bool xenio_on;
 extern bool xenio_steer_on;
+extern bool xenio_gather_on;
 extern bool xenio_quiet_on;
 extern unsigned int xenio_poll_us;
 extern unsigned int xenio_steer_mbps;
@@ -20,6 +21,11 @@ extern unsigned int xenio_steer_mbps;
 static inline bool xenio_enabled(void)
 {
 	return READ_ONCE(xenio_on);
+}
+
+static inline bool xenio_gathering(void)
+{
+	return xenio_enabled() && READ_ONCE(xenio_gather_on);
 }
 
 static inline void xenio_count(struct xenvif_queue *queue,
@@ -50,6 +56,13 @@ static inline bool xenio_tx_unhold(struct xenvif_queue *queue)
 void xenio_copy_exit(void);
 
 /* xenio_load.c */
+enum xenio_load_level {
+	XENIO_LOAD_LIGHT,
+	XENIO_LOAD_HEAVY,
+	XENIO_LOAD_SATURATED,
+};
+
+enum xenio_load_level xenio_load_of(unsigned int cpu);
 void xenio_load_update(void);
 bool xenio_load_sheds(unsigned int len);
 
@@ -64,6 +77,10 @@ void xenio_nap_init(struct xenvif_queue *queue);
 void xenio_nap_stop(struct xenvif_queue *queue);
 void xenio_nap_batch_begins(struct xenvif_queue *queue);
 void xenio_nap_batch_ends(struct xenvif_queue *queue, unsigned int packets);
+
+/* xenio_gather.c */
+void xenio_gather_vote(struct xenvif_queue *queue);
+int xenio_gather(struct xenvif_queue *queue);
 
 /* xenio_steer.c */
 void xenio_steer_init(struct xenvif_queue *queue);
@@ -81,7 +98,6 @@ unsigned int xenio_irq_cpu(unsigned int irq);
 void xenio_bind_start(struct xenvif_queue *queue);
 void xenio_bind_stop(struct xenvif_queue *queue);
 void xenio_bind(struct xenvif_queue *queue, int cpu);
-void xenio_free_relief(struct xenvif_queue *queue);
 bool xenio_may_move_copy(struct xenvif_queue *queue);
 bool xenio_may_copy_here(const struct xenvif_queue *queue);
 

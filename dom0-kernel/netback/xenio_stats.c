@@ -86,6 +86,7 @@ static struct attribute *xenio_attrs[] = {
 	XENIO_COUNTER(rx_traced, XENIO_RX_TRACED),
 	XENIO_COUNTER(unmapped_direct, XENIO_UNMAPPED_DIRECT),
 	XENIO_COUNTER(steered, XENIO_STEERED),
+	XENIO_COUNTER(gathers, XENIO_GATHERS),
 	XENIO_COUNTER(rebinds, XENIO_REBINDS),
 	XENIO_COUNTER(wake_hints, XENIO_WAKE_HINTS),
 	[XENIO_COUNTERS] = NULL

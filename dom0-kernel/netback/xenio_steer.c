@@ -7,6 +7,8 @@
  * The copy is steered for each packet, since vCPUs move more often than that.
  * One NAPI instance drains one queue wherever it runs, so order is kept.
  *
+ * A queue that steering does not bind goes where xenio_gather.c says.
+ *
  * Steering follows a guest and moves none, but for a rare hint. While
  * co-scheduling holds the guest, it binds nothing, and copies only on CPUs that
  * are held there too. So neither can chase the other.
@@ -217,7 +219,7 @@ void xenio_steer_watch(struct xenvif_queue *queue)
 	struct xenio_steer *steer = &queue->xenio.steer;
 	unsigned long flags;
 
-	if (likely(READ_ONCE(steer->watching)) || !xenio_steering())
+	if (likely(READ_ONCE(steer->watching)) || !(xenio_steering() || xenio_gathering()))
 		return;
 
 	spin_lock_irqsave(&steer->lock, flags);
@@ -256,18 +258,19 @@ static unsigned int xenio_reading_vcpu(const struct xenvif_queue *queue)
 	return HYPERVISOR_event_channel_op(EVTCHNOP_status, &status) ? 0 : status.vcpu;
 }
 
-/* For a guest that has a home, steering may still let go of what overloads a CPU. */
+/* For a guest that has a home, steering may still let go: of what overloads a
+ * CPU, or would be better gathered.
+ */
 static void xenio_steer_ease(struct xenvif_queue *queue)
 {
 	struct xenio_steer *steer = &queue->xenio.steer;
 	int cpu = READ_ONCE(steer->cpu);
+	bool overloads = cpu >= 0 && xenio_others_on(cpu, cpu) == INT_MAX;
 
-	if (cpu >= 0 && xenio_others_on(cpu, cpu) == INT_MAX) {
+	if (overloads)
 		xenio_choose(steer, -1);
-		xenio_bind(queue, -1);
-	}
-
-	xenio_free_relief(queue);
+	if (overloads || queue->xenio.gather.cpu >= 0)
+		steer->bound = -1;
 }
 
 static void xenio_steer_follow(struct xenvif_queue *queue)
@@ -285,11 +288,11 @@ static void xenio_steer_follow(struct xenvif_queue *queue)
 
 	/* Nothing is gained by starting, as on a host with one LLC. */
 	if (READ_ONCE(steer->cpu) < 0 && xenio_all_near(guest)) {
-		xenio_bind(queue, -1);
+		steer->bound = -1;
 		return;
 	}
 
-	xenio_bind(queue, xenio_choose_near(steer, guest));
+	steer->bound = xenio_choose_near(steer, guest);
 	WRITE_ONCE(steer->may_hint, true);
 }
 
@@ -298,6 +301,7 @@ static void xenio_steer_work(struct work_struct *work)
 	struct xenvif_queue *queue =
 		container_of(work, struct xenvif_queue, xenio.steer.work.work);
 	struct xenio_steer *steer = &queue->xenio.steer;
+	int gathered = xenio_gather(queue);
 
 	/* The score rises and falls, so that a pause lets nothing go. */
 	if (!xenio_steering())
@@ -307,21 +311,23 @@ static void xenio_steer_work(struct work_struct *work)
 	else if (steer->score)
 		steer->score--;
 
-	if (steer->score >= XENIO_STEER_PATIENCE)
+	if (steer->score >= XENIO_STEER_PATIENCE) {
 		xenio_steer_follow(queue);
-
-	if (steer->score) {
-		xenio_steer_later(steer);
-		return;
+	} else if (!steer->score) {
+		WRITE_ONCE(steer->copying, false);
+		xenio_choose(steer, -1);
+		steer->bound = -1;
 	}
 
-	WRITE_ONCE(steer->copying, false);
-	xenio_bind(queue, -1);
-	xenio_choose(steer, -1);
-	WRITE_ONCE(steer->watching, false);
+	xenio_bind(queue, steer->bound < 0 ? gathered : steer->bound);
+
+	if (steer->score || gathered >= 0)
+		xenio_steer_later(steer);
+	else
+		WRITE_ONCE(steer->watching, false);
 }
 
-/* Steering is off. Returns once every queue has let go. */
+/* Steering or gathering is off. Returns once it has let go of every queue. */
 void xenio_steer_flush(void)
 {
 	struct xenio_steer *steer;
@@ -343,6 +349,8 @@ void xenio_steer_init(struct xenvif_queue *queue)
 	INIT_DELAYED_WORK(&steer->work, xenio_steer_work);
 	INIT_CSD(&steer->csd, xenio_steer_arrived, queue);
 	steer->cpu = -1;
+	steer->bound = -1;
+	queue->xenio.gather.cpu = -1;
 }
 
 /* @port is the frontend's end of the receive event channel. */

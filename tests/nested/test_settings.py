@@ -16,6 +16,7 @@ DEFAULTS = {
     "halt-in-place": "on",
     "netback": "on",
     "steer": "on",
+    "gather": "on",
     "quiet-tx": "on",
     "bridge": "auto",
 }

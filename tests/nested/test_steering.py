@@ -5,6 +5,15 @@ from contextlib import contextmanager
 import pytest
 
 import sequence
+from affinity import (
+    ANYWHERE,
+    affinities,
+    irqs,
+    nic_receives_on,
+    placement,
+    threads,
+    wait_until_bound,
+)
 from scheduling import LLC_CPUS
 from vifs import SWITCH, Backend, changed, nic_packets, program
 from xenio_bench.suite.contenders import CONTENDERS, FEATURES
@@ -12,7 +21,12 @@ from xenio_bench.suite.contenders import CONTENDERS, FEATURES
 SEQUENCE = program(sequence)
 STEER = "/sys/module/xen_netback/parameters/xenio_steer"
 LEAST = f"{STEER}_mbps"
-ANYWHERE = "0-1"
+
+
+@pytest.fixture(autouse=True)
+def only_steering_binds(host):
+    with changed(host, "xenio set gather=off", "xenio set gather=on"):
+        yield
 
 
 @pytest.fixture
@@ -56,34 +70,6 @@ def a_port_for_each_queue(source, guest, backend):
         if len(found) == queues:
             return " ".join(found.values())
     pytest.fail(f"100 flows reached only the queues {sorted(found)}")
-
-
-def threads(backend):
-    return f"$(pgrep '^{backend.name}-')"
-
-
-def irqs(backend):
-    return f"$(grep '{backend.name}-' /proc/interrupts | cut -d: -f1)"
-
-
-def affinities(backend):
-    """Of a vif's threads, and then of its interrupts."""
-    return backend.host.succeed(
-        f"for t in {threads(backend)}; do grep Cpus_allowed_list /proc/$t/status | cut -f2; done; "
-        f"for irq in {irqs(backend)}; do cat /proc/irq/$irq/smp_affinity_list; done"
-    ).split()
-
-
-def placement(host):
-    """Every interrupt's mask and CPU, and the mask of each of netback's threads."""
-    return host.succeed(
-        "grep . /proc/irq/*/{smp,effective}_affinity_list; "
-        "for t in $(pgrep '^vif'); do grep -H Cpus_allowed: /proc/$t/status; done"
-    ).splitlines()
-
-
-def wait_until_bound(backend, cpus):
-    backend.host.wait_until(lambda: set(affinities(backend)) == {str(cpus)})
 
 
 def test_work_follows_a_guest_back_and_forth_in_order(host, guest, scheduler, split):
@@ -239,9 +225,7 @@ def test_a_copy_goes_to_the_backend_that_is_held_with_its_guest(host, guest, sch
     scheduler.pin(web, LLC_CPUS[1])
     scheduler.pin(host, "all")
     host.succeed(f"xl vcpu-pin 0 0 {LLC_CPUS[0]}; xl vcpu-pin 0 1 {LLC_CPUS[1]}")
-    nic = "$(grep 'virtio.-input' /proc/interrupts | cut -d: -f1)"
-    place = f"for irq in {nic}; do echo {{}} > /proc/irq/$irq/smp_affinity_list; done"
-    with changed(host, place.format(0), place.format(ANYWHERE)), numbered_stream(host, web):
+    with nic_receives_on(host, 0), numbered_stream(host, web):
         scheduler.wait_until_paired(web, llc=1)
         backend.wait_for("steered", 100)
 

@@ -165,6 +165,7 @@ class FakeHost(Host):
             files[f"class/net/{name}/bridge/stp_state"] = 0
         files["module/xen_netback/parameters/xenio"] = "on"
         files["module/xen_netback/parameters/xenio_steer"] = "on"
+        files["module/xen_netback/parameters/xenio_gather"] = "on"
         files["module/xen_netback/parameters/xenio_quiet_tx"] = "on"
         files["class/net/bonding_masters"] = ""  # not a device
         files["proc/stat"] = "cpu  0 0 0\ncpu0 0 0 0"

@@ -30,6 +30,7 @@ ABOUT = {
     "netback": ("on", "on every vif, copy small packets, deliver without waking a thread, and "
                 "poll one-way streams from a timer"),
     "steer": ("on", "serve a busy guest from its own LLC"),
+    "gather": ("on", "take a vif's interrupts on the dom0 vCPU where its packets arrive"),
     "quiet-tx": ("on", "spare a guest the transmit interrupts of a steady flow of ACKs or small "
                  "datagrams"),
     "bridge": ("auto", "the bridge's fast path. `auto` takes it only where that skips no filter. "

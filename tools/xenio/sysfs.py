@@ -8,7 +8,12 @@ from . import XenioError
 BYPASS = "bypass"
 BRIDGE_MODES = ("off", "auto", BYPASS)
 NETBACK_VALUES = ("on", "off")
-NETBACK_PARAMETERS = {"netback": "xenio", "steer": "xenio_steer", "quiet-tx": "xenio_quiet_tx"}
+NETBACK_PARAMETERS = {
+    "netback": "xenio",
+    "steer": "xenio_steer",
+    "gather": "xenio_gather",
+    "quiet-tx": "xenio_quiet_tx",
+}
 ROOT = "/sys"
 SLOW = "slow_"
 BACKLOGS = ("rx_queued", "tx_held")

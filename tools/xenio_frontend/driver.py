@@ -171,7 +171,8 @@ class Driver:
 
     def receive(self, buffers: int, seconds: float = SECONDS) -> list[Frame]:
         """The frames that have come, once that many buffers are used or the time is up."""
-        frames, places, more, extra = [], [], 0, 0
+        frames: list[Frame] = []
+        places, more, extra = [], 0, 0
         first = self.rx.consumed
         for index, response in enumerate(self.rx.pull(buffers, seconds), first):
             if extra:

@@ -40,6 +40,7 @@ SETTINGS = {
     "halt-in-place": ["off"],
     "netback": ["off"],
     "steer": ["off"],
+    "gather": ["off"],
     "quiet-tx": ["off"],
 }
 LEAVES = ("pfifo", "fq_codel", "fq")

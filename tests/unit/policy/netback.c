@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * dom0's steering, with the rules and numbers of dom0-kernel/netback/xenio_steer.c and
- * xenio_load.c.  Wake-up hints are left out.
+ * xenio_load.c.  Wake-up hints and gathering are left out.
  */
 
 #include "host.h"

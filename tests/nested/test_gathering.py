@@ -1,0 +1,70 @@
+"""A vif's interrupts join the NIC's on one dom0 vCPU, while that has time for them."""
+
+import pytest
+
+from affinity import ANYWHERE, affinities, irqs, nic_receives_on, placement, wait_until_bound
+from vifs import Backend, changed
+from xenio_lab import loads
+
+
+@pytest.fixture
+def web(guest):
+    return guest("pv")
+
+
+@pytest.fixture
+def backend(host, web):
+    backend = Backend(host, web)
+    wait_until_bound(backend, ANYWHERE)
+    return backend
+
+
+def pinging(host, guest):
+    return host.outside.start(f"ping -q -i 0.004 {guest.address}")
+
+
+def other_cpu(backend):
+    """The one that its transmit interrupt is not on."""
+    cpus = f"for irq in {irqs(backend)}; do cat /proc/irq/$irq/effective_affinity_list; done"
+    return 1 - int(backend.host.succeed(cpus).split()[0])
+
+
+def test_it_follows_the_nic_and_goes_back_when_the_traffic_ends(host, web, backend):
+    away = other_cpu(backend)
+    before = [line for line in placement(host) if "Cpus_allowed" in line]
+    with backend.counting() as risen, pinging(host, web):
+        for cpu in (away, 1 - away):
+            with nic_receives_on(host, cpu):
+                wait_until_bound(backend, cpu)
+    wait_until_bound(backend, ANYWHERE)
+    assert risen["gathers"] >= 2 and other_cpu(backend) == away
+    assert set(before) <= set(placement(host))
+
+
+def test_off_lets_go_at_once_and_gathers_nothing(host, web, backend):
+    with nic_receives_on(host, away := other_cpu(backend)), pinging(host, web):
+        wait_until_bound(backend, away)
+        with changed(host, "xenio set gather=off", "xenio set gather=on"):
+            assert set(affinities(backend)) == {ANYWHERE}
+            with backend.counting() as risen:
+                backend.wait_for("tx_packets", 500)
+    assert not risen["gathers"] and not risen["rebinds"]
+
+
+def test_the_administrators_affinity_wins(host, web, backend):
+    away = other_cpu(backend)
+    place = f"for irq in {irqs(backend)}; do echo {{}} > /proc/irq/$irq/smp_affinity_list; done"
+    placed = changed(host, place.format(1 - away), place.format(ANYWHERE))
+    with placed, nic_receives_on(host, away), pinging(host, web):
+        backend.wait_for("tx_packets", 500)
+        assert other_cpu(backend) == away
+
+
+def test_a_vcpu_that_fills_gives_it_back(host, web, backend):
+    with nic_receives_on(host, away := other_cpu(backend)), pinging(host, web):
+        wait_until_bound(backend, away)
+        with (
+            host.start(f"taskset -c {away} bash -c '{loads.SPIN}'"),
+            host.outside.start(f"ping -q -f -l 64 {web.address}"),
+        ):
+            wait_until_bound(backend, ANYWHERE)
