@@ -39,8 +39,7 @@
 /* One that would gather fewer packets is not worth its timer. */
 #define XENIO_NAP_WORTH		3
 
-/* Xen may add its timer_slop to a nap, so a shorter one would be mostly that. */
-#define XENIO_NAP_MIN_NS	(100 * NSEC_PER_USEC)
+/* Xen's timer_slop. No nap is shorter, and another timer may add as much. */
 #define XENIO_NAP_SLOP_NS	(50 * NSEC_PER_USEC)
 
 /* A stream may lose 1/16 of its pace, and fall so many naps behind that. */
@@ -88,10 +87,10 @@ static u64 xenio_nap_length(const struct xenvif_queue *queue, u64 now)
 	u64 longest = min(room * gap, xenio_nap_bound(queue));
 	u64 ns = div_u64(XENIO_NAP_PACKETS * timed->work, timed->packets);
 
-	if (longest < XENIO_NAP_MIN_NS + XENIO_NAP_SLOP_NS)
+	if (longest < 2 * XENIO_NAP_SLOP_NS)
 		return 0;
 
-	ns = clamp_t(u64, ns, XENIO_NAP_MIN_NS, longest - XENIO_NAP_SLOP_NS);
+	ns = clamp_t(u64, ns, XENIO_NAP_SLOP_NS, longest - XENIO_NAP_SLOP_NS);
 
 	return ns + XENIO_NAP_SLOP_NS >= XENIO_NAP_WORTH * gap ? ns : 0;
 }
