@@ -142,6 +142,18 @@ static bool resume(struct vcpu *v)
     return resumed;
 }
 
+/*
+ * An idle driver runs softirqs just before it sleeps, which uses up the waker's
+ * kick. It then asks this, with interrupts off.
+ */
+bool xenio_halt_is_over(void)
+{
+    const struct vcpu *curr = current;
+
+    return xenio_halted(curr) &&
+           ACCESS_ONCE(curr->runstate.state) != RUNSTATE_blocked;
+}
+
 /* Whoever wakes the vCPU changes its runstate, and then raises a softirq. */
 void xenio_wait_in_place(struct vcpu *v)
 {
