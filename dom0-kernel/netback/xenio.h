@@ -49,12 +49,18 @@ enum xenio_counter {
  * @holders: how many are writing responses that they will push later
  * @push_due: our NAPI instance has been left some to push
  * @unawaited: packets in the current run whose responses can be told of later
+ * @moving: the interrupt has been moved, and the instance has yet to follow
+ * @csd: schedules the instance on the interrupt's CPU
+ * @sender_cpu: for the guest's skbs, or 0
  */
 struct xenio_tx {
-	bool		active;
-	atomic_t	holders;
-	int		push_due;
-	unsigned int	unawaited;
+	bool			active;
+	atomic_t		holders;
+	int			push_due;
+	unsigned int		unawaited;
+	int			moving;
+	call_single_data_t	csd;
+	unsigned int		sender_cpu;
 };
 
 /**
@@ -177,18 +183,24 @@ struct xenio_steer {
  * struct xenio_gather - which CPU a queue's packets are on anyway
  * @leader: the one that most of its recent batches ran on
  * @lead: by how many votes
+ * @candidate: the one that this period checks
  * @batches: all that have voted
- * @seen: as many as had by the last period
+ * @agreed: those of them that ran on the candidate
+ * @seen_batches: @batches at the last period
+ * @seen_agreed: @agreed then
  * @cpu: where the queue has been gathered, or -1
- * @linger: periods until it counts as idle
+ * @linger: periods until it is given back
  * @wait: periods to let pass after it last overloaded a CPU
  * @next_try: when those end, in jiffies
  */
 struct xenio_gather {
 	unsigned int	leader;
-	int		lead;
+	unsigned int	lead;
+	unsigned int	candidate;
 	unsigned int	batches;
-	unsigned int	seen;
+	unsigned int	agreed;
+	unsigned int	seen_batches;
+	unsigned int	seen_agreed;
 	int		cpu;
 	unsigned int	linger;
 	unsigned int	wait;
@@ -270,6 +282,9 @@ int xenio_copy_finish(struct xenvif_queue *queue, struct sk_buff *skb,
 		      struct gnttab_copy **copy);
 bool xenio_copy_release(struct xenvif_queue *queue,
 			struct ubuf_info_msgzc *ubuf, bool zerocopy);
+
+/* xenio_bind.c */
+bool xenio_tx_hand_over(struct xenvif_queue *queue);
 
 /* xenio_quiet.c */
 bool xenio_quiet_settle(struct xenvif_queue *queue, bool asked);

@@ -6,7 +6,8 @@
  * was not set here is the administrator's, and is left alone.
  *
  * Locking: runs in the queue's steering work, or while that is stopped. An
- * interrupt's notifier only sets a flag, and NAPI only reads.
+ * interrupt's notifier only sets a flag. The xenio_tx_ functions run in the
+ * transmit NAPI instance.
  */
 
 #include "xenio_private.h"
@@ -113,6 +114,8 @@ static void xenio_bind_irq(struct xenvif_queue *queue,
 
 	WRITE_ONCE(binding->cpu, cpu);
 	xenio_count(queue, XENIO_REBINDS, 1);
+	if (irq == queue->tx_irq)
+		smp_store_release(&queue->xenio.tx.moving, true);
 
 	/* That write was ours, unless another has overtaken it. */
 	flush_work(&binding->notify.work);
@@ -123,15 +126,60 @@ static void xenio_bind_irq(struct xenvif_queue *queue,
 /* XPS picks a NIC's queue by the sending CPU. If that changed with the
  * interrupt, new packets could overtake those in the old queue.
  */
-static void xenio_keep_sender(struct xenvif_queue *queue, int cpu)
+static void xenio_keep_sender(struct xenvif_queue *queue)
 {
 	struct xenio_bindings *bound = &queue->xenio.bindings;
 	unsigned int now = xenio_irq_cpu(queue->tx_irq);
 
-	if (cpu < 0)
-		WRITE_ONCE(bound->sender_cpu, 0);
-	else if (!bound->sender_cpu && now < nr_cpu_ids)
+	if (!bound->sender_cpu && now < nr_cpu_ids)
 		WRITE_ONCE(bound->sender_cpu, now + 1);
+}
+
+/**
+ * xenio_tx_is_astray - whether the transmit NAPI instance should leave this CPU
+ * @queue: whose instance is about to run a batch
+ *
+ * While its ring never empties it takes no interrupt, and so would not follow
+ * one that has been moved. Until it has, its packets keep their NIC queue.
+ */
+bool xenio_tx_is_astray(struct xenvif_queue *queue)
+{
+	unsigned int sender = smp_load_acquire(&queue->xenio.bindings.sender_cpu);
+	struct xenio_tx *tx = &queue->xenio.tx;
+	bool astray = XENIO_BUILT_NETBACK_TX && unlikely(READ_ONCE(tx->moving)) &&
+		      xchg(&tx->moving, false) &&
+		      xenio_irq_cpu(queue->tx_irq) != smp_processor_id();
+
+	if (astray)
+		WRITE_ONCE(tx->moving, true);
+	if (sender || !astray)
+		tx->sender_cpu = sender;
+
+	return astray;
+}
+
+static void xenio_tx_arrived(void *info)
+{
+	struct xenvif_queue *queue = info;
+
+	__napi_schedule(&queue->napi);
+}
+
+/* Call once the instance has completed. True if it is to run again elsewhere. */
+bool xenio_tx_hand_over(struct xenvif_queue *queue)
+{
+	struct xenio_tx *tx = &queue->xenio.tx;
+
+	if (!XENIO_BUILT_NETBACK_TX || likely(!READ_ONCE(tx->moving)) ||
+	    !RING_HAS_UNCONSUMED_REQUESTS(&queue->tx))
+		return false;
+
+	/* Whoever wins this owns the csd, and napi_disable() waits for it. */
+	if (napi_schedule_prep(&queue->napi) &&
+	    smp_call_function_single_async(xenio_irq_cpu(queue->tx_irq), &tx->csd))
+		__napi_schedule(&queue->napi);
+
+	return true;
 }
 
 /* The thread that relieves a CPU must be free to run on another. It lends the
@@ -147,8 +195,13 @@ void xenio_bind(struct xenvif_queue *queue, int cpu)
 {
 	struct xenio_bindings *bound = &queue->xenio.bindings;
 
-	xenio_keep_sender(queue, cpu);
+	if (cpu >= 0)
+		xenio_keep_sender(queue);
 	xenio_bind_irq(queue, &bound->tx_irq, queue->tx_irq, cpu);
+	/* Whoever sees this also sees that the interrupt has moved. */
+	if (cpu < 0)
+		smp_store_release(&bound->sender_cpu, 0);
+
 	if (queue->rx_irq != queue->tx_irq)
 		xenio_bind_irq(queue, &bound->rx_irq, queue->rx_irq, cpu);
 	xenio_bind_thread(queue, &bound->dealloc, queue->dealloc_task, cpu);
@@ -196,6 +249,7 @@ void xenio_bind_start(struct xenvif_queue *queue)
 {
 	struct xenio_bindings *bound = &queue->xenio.bindings;
 
+	INIT_CSD(&queue->xenio.tx.csd, xenio_tx_arrived, queue);
 	bound->rx.cpu = -1;
 	bound->dealloc.cpu = -1;
 	xenio_watch_irq(&bound->tx_irq, queue->tx_irq);

@@ -9,7 +9,7 @@
  * is free, it tries less and less often. Steering gives it fewer queues too.
  *
  * Locking: each CPU uses its own state, with bottom halves off. Others may read
- * its level.
+ * whether it is full, and take its room.
  */
 
 #include "xenio_private.h"
@@ -39,7 +39,8 @@
 
 /**
  * struct xenio_load - one CPU's
- * @level: in its last period
+ * @full: it was in its last period
+ * @room: it had time to spare then, and has taken no queue since
  * @since: the start of this period, in jiffies
  * @irqs: the CPU's total in hard and soft interrupts by then, in ns
  * @tasks: in tasks
@@ -51,16 +52,17 @@
  * @next_try: when that ends, in jiffies
  */
 struct xenio_load {
-	enum xenio_load_level	level;
-	u64			since;
-	u64			irqs;
-	u64			tasks;
-	u64			idle;
-	u64			bytes;
-	u64			alone;
-	unsigned int		shedding;
-	unsigned int		wait;
-	u64			next_try;
+	bool		full;
+	int		room;
+	u64		since;
+	u64		irqs;
+	u64		tasks;
+	u64		idle;
+	u64		bytes;
+	u64		alone;
+	unsigned int	shedding;
+	unsigned int	wait;
+	u64		next_try;
 };
 
 static DEFINE_PER_CPU(struct xenio_load, xenio_load);
@@ -98,7 +100,7 @@ static void xenio_load_end_period(struct xenio_load *load, u64 now)
 		    times[CPUTIME_SYSTEM] - load->tasks;
 	u64 idle = times[CPUTIME_IDLE] + times[CPUTIME_IOWAIT] - load->idle;
 	u64 percent = div_u64(irqs + tasks + idle, 100);
-	bool saturated;
+	bool saturated, spare;
 	u64 rate;
 
 	/* The kernel samples these times each tick, so a few say nothing. */
@@ -106,8 +108,9 @@ static void xenio_load_end_period(struct xenio_load *load, u64 now)
 		return;
 
 	rate = div64_u64(load->bytes, now - load->since);
-	saturated = irqs + tasks >= XENIO_LOAD_FULL * percent &&
-		    irqs >= XENIO_LOAD_SHARE * percent;
+	WRITE_ONCE(load->full, irqs + tasks >= XENIO_LOAD_FULL * percent);
+	saturated = load->full && irqs >= XENIO_LOAD_SHARE * percent;
+	spare = irqs + tasks < XENIO_LOAD_SPARE * percent;
 
 	if (load->shedding) {
 		xenio_load_judge_try(load, now, rate, irqs < XENIO_LOAD_QUIET * percent);
@@ -116,15 +119,12 @@ static void xenio_load_end_period(struct xenio_load *load, u64 now)
 		load->shedding = 1;
 	}
 
-	if (saturated) {
-		WRITE_ONCE(load->level, XENIO_LOAD_SATURATED);
+	if (saturated)
 		xenio_steer_fewer();
-	} else if (irqs + tasks < XENIO_LOAD_SPARE * percent) {
-		WRITE_ONCE(load->level, XENIO_LOAD_LIGHT);
+	else if (spare)
 		xenio_steer_more();
-	} else {
-		WRITE_ONCE(load->level, XENIO_LOAD_HEAVY);
-	}
+
+	WRITE_ONCE(load->room, spare);
 
 	load->since = now;
 	load->irqs += irqs;
@@ -134,9 +134,15 @@ static void xenio_load_end_period(struct xenio_load *load, u64 now)
 }
 
 /* As it was when it last handled packets. */
-enum xenio_load_level xenio_load_of(unsigned int cpu)
+bool xenio_load_is_full(unsigned int cpu)
 {
-	return READ_ONCE(per_cpu(xenio_load, cpu).level);
+	return READ_ONCE(per_cpu(xenio_load, cpu).full);
+}
+
+/* True once in a period at most, since only the next shows what that queue costs. */
+bool xenio_load_takes_queue(unsigned int cpu)
+{
+	return xchg(&per_cpu(xenio_load, cpu).room, false);
 }
 
 /* This CPU is handling packets. */

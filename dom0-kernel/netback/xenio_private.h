@@ -56,13 +56,8 @@ static inline bool xenio_tx_unhold(struct xenvif_queue *queue)
 void xenio_copy_exit(void);
 
 /* xenio_load.c */
-enum xenio_load_level {
-	XENIO_LOAD_LIGHT,
-	XENIO_LOAD_HEAVY,
-	XENIO_LOAD_SATURATED,
-};
-
-enum xenio_load_level xenio_load_of(unsigned int cpu);
+bool xenio_load_is_full(unsigned int cpu);
+bool xenio_load_takes_queue(unsigned int cpu);
 void xenio_load_update(void);
 bool xenio_load_sheds(unsigned int len);
 
@@ -90,6 +85,7 @@ void xenio_steer_leave(struct xenvif_queue *queue);
 void xenio_steer_flush(void);
 void xenio_steer_fewer(void);
 void xenio_steer_more(void);
+bool xenio_steer_allows(const struct xenvif_queue *queue, int cpu);
 void xenio_steer_watch(struct xenvif_queue *queue);
 void xenio_steer_schedule(struct xenvif_queue *queue);
 
@@ -98,6 +94,7 @@ unsigned int xenio_irq_cpu(unsigned int irq);
 void xenio_bind_start(struct xenvif_queue *queue);
 void xenio_bind_stop(struct xenvif_queue *queue);
 void xenio_bind(struct xenvif_queue *queue, int cpu);
+bool xenio_tx_is_astray(struct xenvif_queue *queue);
 bool xenio_may_move_copy(struct xenvif_queue *queue);
 bool xenio_may_copy_here(const struct xenvif_queue *queue);
 

@@ -7,7 +7,7 @@
  * The copy is steered for each packet, since vCPUs move more often than that.
  * One NAPI instance drains one queue wherever it runs, so order is kept.
  *
- * A queue that steering does not bind goes where xenio_gather.c says.
+ * The same work runs xenio_gather.c, which may bind a queue that this does not.
  *
  * Steering follows a guest and moves none, but for a rare hint. While
  * co-scheduling holds the guest, it binds nothing, and copies only on CPUs that
@@ -258,19 +258,28 @@ static unsigned int xenio_reading_vcpu(const struct xenvif_queue *queue)
 	return HYPERVISOR_event_channel_op(EVTCHNOP_status, &status) ? 0 : status.vcpu;
 }
 
-/* For a guest that has a home, steering may still let go: of what overloads a
- * CPU, or would be better gathered.
- */
-static void xenio_steer_ease(struct xenvif_queue *queue)
+/* For a guest that has a home, steering may still let go of what overloads a CPU. */
+static void xenio_steer_ease(struct xenio_steer *steer)
 {
-	struct xenio_steer *steer = &queue->xenio.steer;
 	int cpu = READ_ONCE(steer->cpu);
-	bool overloads = cpu >= 0 && xenio_others_on(cpu, cpu) == INT_MAX;
 
-	if (overloads)
+	if (cpu >= 0 && xenio_others_on(cpu, cpu) == INT_MAX) {
 		xenio_choose(steer, -1);
-	if (overloads || queue->xenio.gather.cpu >= 0)
 		steer->bound = -1;
+	}
+}
+
+/* A queue that is being steered may be gathered only within its guest's home. */
+bool xenio_steer_allows(const struct xenvif_queue *queue, int cpu)
+{
+	union xenio_map_row guest;
+
+	if (READ_ONCE(queue->xenio.steer.cpu) < 0)
+		return true;
+
+	guest = xenio_guest_row(queue);
+
+	return (guest.f.flags & XENIO_ROW_HOMED) && xenio_is_near(cpu, guest);
 }
 
 static void xenio_steer_follow(struct xenvif_queue *queue)
@@ -282,7 +291,7 @@ static void xenio_steer_follow(struct xenvif_queue *queue)
 	WRITE_ONCE(steer->copying, xenio_may_move_copy(queue));
 	guest = xenio_guest_row(queue);
 	if (guest.f.flags & XENIO_ROW_HOMED) {
-		xenio_steer_ease(queue);
+		xenio_steer_ease(steer);
 		return;
 	}
 
@@ -301,7 +310,7 @@ static void xenio_steer_work(struct work_struct *work)
 	struct xenvif_queue *queue =
 		container_of(work, struct xenvif_queue, xenio.steer.work.work);
 	struct xenio_steer *steer = &queue->xenio.steer;
-	int gathered = xenio_gather(queue);
+	int gathered;
 
 	/* The score rises and falls, so that a pause lets nothing go. */
 	if (!xenio_steering())
@@ -319,7 +328,8 @@ static void xenio_steer_work(struct work_struct *work)
 		steer->bound = -1;
 	}
 
-	xenio_bind(queue, steer->bound < 0 ? gathered : steer->bound);
+	gathered = xenio_gather(queue);
+	xenio_bind(queue, gathered < 0 ? steer->bound : gathered);
 
 	if (steer->score || gathered >= 0)
 		xenio_steer_later(steer);

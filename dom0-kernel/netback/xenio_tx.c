@@ -138,7 +138,7 @@ void xenio_tx_receive(struct xenvif_queue *queue, struct sk_buff *skb)
 	queue->xenio.tx.unawaited += xenio_is_unawaited(skb);
 
 #ifdef CONFIG_XPS
-	skb->sender_cpu = READ_ONCE(queue->xenio.bindings.sender_cpu);
+	skb->sender_cpu = queue->xenio.tx.sender_cpu;
 #endif
 	netif_receive_skb(skb);
 }
@@ -162,6 +162,10 @@ int xenio_tx_action(struct xenvif_queue *queue, int budget)
 	int packets;
 
 	trace_xenvif_tx_fetch(queue);
+
+	/* Under its budget it completes, and can then be handed over. */
+	if (xenio_tx_is_astray(queue) && budget > 1)
+		budget--;
 
 	tx->active = XENIO_BUILT_NETBACK_TX && xenio_enabled();
 	if (!tx->active)

@@ -33,7 +33,7 @@ def wait_until_bound(backend, cpus):
     backend.host.wait_until(lambda: set(affinities(backend)) == {str(cpus)})
 
 
-def nic_receives_on(host, cpu):
-    nic = "$(grep 'virtio.-input' /proc/interrupts | cut -d: -f1)"
+def nic_interrupts_on(host, cpu):
+    nic = "$(grep -E 'virtio.-(in|out)put' /proc/interrupts | cut -d: -f1)"
     place = f"for irq in {nic}; do echo {{}} > /proc/irq/$irq/smp_affinity_list; done"
     return changed(host, place.format(cpu), place.format(ANYWHERE))

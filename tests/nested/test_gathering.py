@@ -2,7 +2,7 @@
 
 import pytest
 
-from affinity import ANYWHERE, affinities, irqs, nic_receives_on, placement, wait_until_bound
+from affinity import ANYWHERE, affinities, irqs, nic_interrupts_on, placement, wait_until_bound
 from vifs import Backend, changed
 from xenio_lab import loads
 
@@ -34,7 +34,7 @@ def test_it_follows_the_nic_and_goes_back_when_the_traffic_ends(host, web, backe
     before = [line for line in placement(host) if "Cpus_allowed" in line]
     with backend.counting() as risen, pinging(host, web):
         for cpu in (away, 1 - away):
-            with nic_receives_on(host, cpu):
+            with nic_interrupts_on(host, cpu):
                 wait_until_bound(backend, cpu)
     wait_until_bound(backend, ANYWHERE)
     assert risen["gathers"] >= 2 and other_cpu(backend) == away
@@ -42,7 +42,7 @@ def test_it_follows_the_nic_and_goes_back_when_the_traffic_ends(host, web, backe
 
 
 def test_off_lets_go_at_once_and_gathers_nothing(host, web, backend):
-    with nic_receives_on(host, away := other_cpu(backend)), pinging(host, web):
+    with nic_interrupts_on(host, away := other_cpu(backend)), pinging(host, web):
         wait_until_bound(backend, away)
         with changed(host, "xenio set gather=off", "xenio set gather=on"):
             assert set(affinities(backend)) == {ANYWHERE}
@@ -55,13 +55,25 @@ def test_the_administrators_affinity_wins(host, web, backend):
     away = other_cpu(backend)
     place = f"for irq in {irqs(backend)}; do echo {{}} > /proc/irq/$irq/smp_affinity_list; done"
     placed = changed(host, place.format(1 - away), place.format(ANYWHERE))
-    with placed, nic_receives_on(host, away), pinging(host, web):
+    with placed, nic_interrupts_on(host, away), pinging(host, web):
         backend.wait_for("tx_packets", 500)
         assert other_cpu(backend) == away
 
 
+@pytest.mark.full
+def test_its_vcpu_can_go_offline(host, web, backend):
+    online = "/sys/devices/system/cpu/cpu1/online"
+    with pinging(host, web):
+        for cpu in (other_cpu(backend), 1):
+            with nic_interrupts_on(host, cpu):
+                wait_until_bound(backend, cpu)
+        with changed(host, f"echo 0 >{online}", f"echo 1 >{online}"):
+            backend.wait_for("rx_packets", 200)
+    wait_until_bound(backend, ANYWHERE)
+
+
 def test_a_vcpu_that_fills_gives_it_back(host, web, backend):
-    with nic_receives_on(host, away := other_cpu(backend)), pinging(host, web):
+    with nic_interrupts_on(host, away := other_cpu(backend)), pinging(host, web):
         wait_until_bound(backend, away)
         with (
             host.start(f"taskset -c {away} bash -c '{loads.SPIN}'"),

@@ -70,8 +70,8 @@ def test_only_a_one_way_stream_is_napped_on(host, guest):
     assert two_way["tx_batches"] >= 100 and not two_way["naps"]
 
 
-# No timer is as short as twice 50 us.
-@pytest.mark.parametrize("limit", [0, 50])
+# The shortest nap, and what Xen may add to it, come to twice 50 us.
+@pytest.mark.parametrize("limit", [0, 49])
 def test_no_nap_is_taken_that_would_outlast_the_limit(host, guest, limit):
     with changed(host, f"echo {limit} > {POLL_LIMIT}", f"echo 2000 > {POLL_LIMIT}"):
         assert not stream_out(host, guest("pv"))["naps"]

@@ -9,7 +9,7 @@ from affinity import (
     ANYWHERE,
     affinities,
     irqs,
-    nic_receives_on,
+    nic_interrupts_on,
     placement,
     threads,
     wait_until_bound,
@@ -23,14 +23,15 @@ STEER = "/sys/module/xen_netback/parameters/xenio_steer"
 LEAST = f"{STEER}_mbps"
 
 
-@pytest.fixture(autouse=True)
-def only_steering_binds(host):
+@pytest.fixture
+def ungathered(host):
+    """Only steering binds a queue."""
     with changed(host, "xenio set gather=off", "xenio set gather=on"):
         yield
 
 
 @pytest.fixture
-def split(host, scheduler):
+def split(host, scheduler, ungathered):
     """dom0's CPU n is in LLC n, and nothing but steering follows a guest."""
     scheduler.set("cosched", "off")
     scheduler.pin(host, "all")
@@ -144,7 +145,7 @@ def test_only_bulk_traffic_is_steered(host, guest, scheduler, split):
         wait_until_bound(backend, 1)
 
 
-def test_nothing_is_bound_when_all_of_dom0_is_near(host, guest, scheduler):
+def test_nothing_is_bound_when_all_of_dom0_is_near(host, guest, scheduler, ungathered):
     web = guest("pv")
     backend = Backend(host, web)
     scheduler.set("cosched", "off")
@@ -158,7 +159,7 @@ def test_nothing_is_bound_when_all_of_dom0_is_near(host, guest, scheduler):
 
 @pytest.mark.full
 @pytest.mark.parametrize("host", [{"dom0_vcpus": 4}], indirect=True)
-def test_queues_spread_over_the_near_cpus(host, scheduler):
+def test_queues_spread_over_the_near_cpus(host, scheduler, ungathered):
     scheduler.set("cosched", "off")
     scheduler.pin(host, "all")
     host.succeed("for n in 0 1 2 3; do xl vcpu-pin 0 $n $n; done")
@@ -219,13 +220,28 @@ def test_steering_and_cosched_come_to_rest(host, guest, scheduler):
     assert not netback["rebinds"] and not netback["wake_hints"] and xen["moves"] <= 2
 
 
+@pytest.mark.parametrize("nic", [0, 1])
+def test_steering_and_gathering_come_to_rest(host, guest, scheduler, nic):
+    web = guest("pv")
+    backend = Backend(host, web)
+    scheduler.pin(web, LLC_CPUS[1])
+    scheduler.pin(host, "all")
+    host.succeed(f"xl vcpu-pin 0 0 {LLC_CPUS[0]}; xl vcpu-pin 0 1 {LLC_CPUS[1]}")
+    with nic_interrupts_on(host, nic), numbered_stream(host, web, outwards=True):
+        scheduler.wait_until_paired(web, llc=1)
+        backend.wait_for("rx_packets", 1500)
+        with backend.counting() as risen:
+            backend.wait_for("rx_packets", 3000)
+    assert not risen["rebinds"]
+
+
 def test_a_copy_goes_to_the_backend_that_is_held_with_its_guest(host, guest, scheduler):
     web = guest("pv")
     backend = Backend(host, web)
     scheduler.pin(web, LLC_CPUS[1])
     scheduler.pin(host, "all")
     host.succeed(f"xl vcpu-pin 0 0 {LLC_CPUS[0]}; xl vcpu-pin 0 1 {LLC_CPUS[1]}")
-    with nic_receives_on(host, 0), numbered_stream(host, web):
+    with nic_interrupts_on(host, 0), numbered_stream(host, web):
         scheduler.wait_until_paired(web, llc=1)
         backend.wait_for("steered", 100)
 
