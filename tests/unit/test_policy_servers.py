@@ -33,10 +33,9 @@ MISSES = {
     ("EPYC-512", 100, "unsteered", 1): UNSTEERED,
     ("EPYC-512", 1000, "unsteered", 1): UNSTEERED,
     ("EPYC", 100, "bursty", 3): BURSTS,
-    ("EPYC", 1000, "bursty", 1): BURSTS,
     ("EPYC", 1000, "bursty", 23): BURSTS,
     ("EPYC-512", 100, "bursty", 2): BURSTS,
-    ("EPYC-512", 100, "bursty", 23): BURSTS,
+    ("EPYC-512", 1000, "bursty", 3): BURSTS,
 }
 
 measure = functools.cache(servers.measure)

@@ -231,9 +231,12 @@ static unsigned int choose(const struct visit *visit)
 {
     const struct xenio_node *node = visit->node;
     unsigned int best = XENIO_NO_LLC;
-    uint64_t best_score = 0;
+    uint64_t best_score = 0, llcs = node->allowed;
 
-    for_each_xenio_llc ( llc, node->allowed )
+    if ( was_a_burst(node) )
+        llcs &= xenio_llc_bit(visit->old_home);
+
+    for_each_xenio_llc ( llc, llcs )
     {
         uint64_t here = score(visit, llc);
 
