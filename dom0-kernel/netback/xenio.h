@@ -19,6 +19,7 @@ struct xenvif_queue;
 /* Each has a file in sysfs. */
 enum xenio_counter {
 	XENIO_TX_COPIED,
+	XENIO_TX_COPIED_LARGE,
 	XENIO_TX_MAPPED,
 	XENIO_TX_BATCHES,
 	XENIO_TX_THROTTLED,
@@ -52,6 +53,8 @@ enum xenio_counter {
  * @moving: the interrupt has been moved, and the instance has yet to follow
  * @csd: schedules the instance on the interrupt's CPU
  * @sender_cpu: for the guest's skbs, or 0
+ * @to_guest: the last large packet went straight to a vif
+ * @head_len: of each packet that is being copied, by its first pending index
  */
 struct xenio_tx {
 	bool			active;
@@ -61,6 +64,8 @@ struct xenio_tx {
 	int			moving;
 	call_single_data_t	csd;
 	unsigned int		sender_cpu;
+	bool			to_guest;
+	u16			head_len[XEN_NETIF_TX_RING_SIZE];
 };
 
 /**
@@ -276,8 +281,8 @@ bool xenio_tx_holding(const struct xenvif_queue *queue);
 bool xenio_copy_requests(struct xenvif_queue *queue, struct sk_buff *skb,
 			 const struct xen_netif_tx_request *first,
 			 const struct xen_netif_tx_request *rest,
-			 unsigned int *copy_ops, unsigned int extra_count,
-			 unsigned int head_len);
+			 unsigned int nr_rest, unsigned int *copy_ops,
+			 unsigned int extra_count, unsigned int head_len);
 int xenio_copy_finish(struct xenvif_queue *queue, struct sk_buff *skb,
 		      struct gnttab_copy **copy);
 bool xenio_copy_release(struct xenvif_queue *queue,

@@ -53,6 +53,9 @@ bool xenio_rx_queue_tail(struct xenvif_queue *queue, struct sk_buff *skb)
 {
 	unsigned int len = skb->len;
 
+	if (len > XENIO_SMALL_PACKET)
+		this_cpu_inc(xenio_large_to_vifs);
+
 	if (!xenvif_rx_queue_tail(queue, skb))
 		return false;
 

@@ -23,6 +23,7 @@ bool xenio_on __read_mostly;
 bool xenio_steer_on __read_mostly = true;
 bool xenio_gather_on __read_mostly = true;
 bool xenio_quiet_on __read_mostly = true;
+bool xenio_copy_large_on __read_mostly = true;
 unsigned int xenio_poll_us __read_mostly = XENIO_POLL_US_MAX;
 unsigned int xenio_steer_mbps __read_mostly = XENIO_STEER_MBPS;
 
@@ -45,6 +46,7 @@ void __init xenio_init(void)
 	if (!READ_ONCE(xenio_chosen))
 		WRITE_ONCE(xenio_on, xenio_is_hypervisor());
 
+	xenio_copy_init();
 	xenio_map_attach();
 	xenio_drops_init();
 
@@ -156,14 +158,18 @@ module_param_cb(xenio_gather, &xenio_gather_ops, &xenio_gather_on, 0644);
 MODULE_PARM_DESC(xenio_gather,
 		 "Take a vif's interrupts where its packets arrive: on or off (default: on)");
 
-static const struct kernel_param_ops xenio_quiet_ops = {
+static const struct kernel_param_ops xenio_flag_ops = {
 	.set	= xenio_flag_set,
 	.get	= xenio_switch_get,
 };
 
-module_param_cb(xenio_quiet_tx, &xenio_quiet_ops, &xenio_quiet_on, 0644);
+module_param_cb(xenio_quiet_tx, &xenio_flag_ops, &xenio_quiet_on, 0644);
 MODULE_PARM_DESC(xenio_quiet_tx,
 		 "Spare a guest the events for a steady flow of small packets: on or off (default: on)");
+
+module_param_cb(xenio_copy_large, &xenio_flag_ops, &xenio_copy_large_on, 0644);
+MODULE_PARM_DESC(xenio_copy_large,
+		 "Copy large packets that are not for another guest: on or off (default: on)");
 
 static int xenio_poll_us_set(const char *buf, const struct kernel_param *kp)
 {

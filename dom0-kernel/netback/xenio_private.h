@@ -10,11 +10,15 @@
 /* How often a CPU's load and a queue's traffic are judged. */
 #define XENIO_PERIOD	(HZ / 10)
 
+/* Up to this length, a packet is cheaper to copy than to map wherever it goes. */
+#define XENIO_SMALL_PACKET	3584
+
 /* xenio_params.c */
 extern bool xenio_on;
 extern bool xenio_steer_on;
 extern bool xenio_gather_on;
 extern bool xenio_quiet_on;
+extern bool xenio_copy_large_on;
 extern unsigned int xenio_poll_us;
 extern unsigned int xenio_steer_mbps;
 
@@ -37,6 +41,7 @@ static inline void xenio_count(struct xenvif_queue *queue,
 }
 
 /* xenio_tx.c */
+DECLARE_PER_CPU(unsigned int, xenio_large_to_vifs);
 void xenio_tx_push(struct xenvif_queue *queue);
 void xenio_tx_push_soon(struct xenvif_queue *queue);
 
@@ -53,6 +58,7 @@ static inline bool xenio_tx_unhold(struct xenvif_queue *queue)
 }
 
 /* xenio_copy.c */
+void xenio_copy_init(void);
 void xenio_copy_exit(void);
 
 /* xenio_load.c */

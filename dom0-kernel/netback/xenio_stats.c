@@ -68,6 +68,7 @@ static ssize_t xenio_counter_show(struct device *d,
 
 static struct attribute *xenio_attrs[] = {
 	XENIO_COUNTER(tx_copied, XENIO_TX_COPIED),
+	XENIO_COUNTER(tx_copied_large, XENIO_TX_COPIED_LARGE),
 	XENIO_COUNTER(tx_mapped, XENIO_TX_MAPPED),
 	XENIO_COUNTER(tx_batches, XENIO_TX_BATCHES),
 	XENIO_COUNTER(tx_throttled, XENIO_TX_THROTTLED),

@@ -21,6 +21,9 @@
 /* No path's TCP segments are smaller: IPv6's least MTU, less headers. */
 #define XENIO_FULL_SEGMENT	1200
 
+/* How many large packets this CPU has queued for guests. */
+DEFINE_PER_CPU(unsigned int, xenio_large_to_vifs);
+
 /* Called under response_lock. If true, a holder will push for the caller. */
 bool xenio_tx_holding(const struct xenvif_queue *queue)
 {
@@ -134,6 +137,9 @@ static void xenio_note_offloads(struct xenvif_queue *queue,
 
 void xenio_tx_receive(struct xenvif_queue *queue, struct sk_buff *skb)
 {
+	unsigned int before = __this_cpu_read(xenio_large_to_vifs);
+	bool large = skb->len + ETH_HLEN > XENIO_SMALL_PACKET;
+
 	xenio_note_offloads(queue, skb);
 	queue->xenio.tx.unawaited += xenio_is_unawaited(skb);
 
@@ -141,6 +147,9 @@ void xenio_tx_receive(struct xenvif_queue *queue, struct sk_buff *skb)
 	skb->sender_cpu = queue->xenio.tx.sender_cpu;
 #endif
 	netif_receive_skb(skb);
+
+	if (large)
+		queue->xenio.tx.to_guest = __this_cpu_read(xenio_large_to_vifs) != before;
 }
 
 static int xenio_tx_batch(struct xenvif_queue *queue, int budget)

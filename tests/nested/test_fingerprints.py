@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bridging import Bridge
-from vifs import Backend
+from vifs import Backend, mapping_large_packets
 from xenio_build import linux, modules, xen
 from xenio_build.config import BUILD
 from xenio_build.steps import building
@@ -95,6 +95,8 @@ def carry_traffic(host, web):
             host.outside.succeed(f"ping -q -c {PINGS} -i 0.02 -s 1000 -w 60 {target.address}")
         for direction in ("", "-R"):
             assert "iperf Done" in host.outside.iperf3(web, f"-n 2M {direction}").succeed()
+        with mapping_large_packets(host):
+            assert "iperf Done" in host.outside.iperf3(web, "-n 2M -R").succeed()
     return bridge, netback
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from vifs import Backend, burst, changed, echoing, exchange
+from vifs import Backend, burst, changed, echoing, exchange, mapping_large_packets
 
 
 def test_a_paused_receiver_holds_up_nobody_else_and_recovers(host, guest):
@@ -25,10 +25,13 @@ def test_a_paused_receiver_holds_up_nobody_else_and_recovers(host, guest):
 def test_a_vif_survives_going_down_mid_stream(host, guest):
     web = guest("pv")
     backend = Backend(host, web)
+    bounce = f"ip link set {backend.name} down; ip link set {backend.name} up"
     with host.outside.stream_to(web, "--bidir -b 4M"):
-        for _ in range(2):
+        backend.wait_for("tx_copied_large")
+        host.succeed(bounce)
+        with mapping_large_packets(host):
             backend.wait_for("unmapped_direct")
-            host.succeed(f"ip link set {backend.name} down; ip link set {backend.name} up")
+            host.succeed(bounce)
         backend.wait_for("rx_direct")
 
 

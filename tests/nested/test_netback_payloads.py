@@ -4,9 +4,9 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from vifs import SWITCH, Backend, changed, echoing, exchange, switched_off
+from vifs import SWITCH, Backend, changed, echoing, exchange, mapping_large_packets, switched_off
 
-NEW_PATHS = {"tx_copied", "tx_mapped", "rx_direct"}
+NEW_PATHS = {"tx_copied", "rx_direct"}
 OFFLOADS = "tx {0} tso {0} gso {0}"
 
 
@@ -43,7 +43,10 @@ def check_every_size(host, guest):
     with echoing(guest), jumbo_frames(host, guest):
         with backend.counting() as risen:
             exchange(host.outside, guest)
-        assert set(risen) >= NEW_PATHS
+        assert set(risen) >= NEW_PATHS | {"tx_copied_large"}
+        with mapping_large_packets(host), backend.counting() as risen:
+            exchange(host.outside, guest)
+        assert risen["tx_mapped"] and not risen["tx_copied_large"]
         with without_offloads(host, guest), backend.counting() as risen:
             exchange(host.outside, guest)
         assert risen["tx_copied"] and risen["rx_direct"]
@@ -82,7 +85,9 @@ def test_between_guests(host, guest):
     one, other = guest("second"), guest("pv")
     with echoing(other), jumbo_frames(host, one, other), Backend(host, one).counting() as risen:
         exchange(one, other)
-    assert set(risen) >= NEW_PATHS | {"unmapped_direct"}
+    assert set(risen) >= NEW_PATHS | {"tx_mapped", "unmapped_direct"}
+    # The first batch is copied before netback has seen where it goes.
+    assert risen["tx_copied_large"] < risen["tx_mapped"]
 
 
 def test_off_takes_none_of_the_new_paths(host, guest):

@@ -10,7 +10,7 @@ from random import Random
 
 import pytest
 
-from vifs import SWITCH, switched_off
+from vifs import SWITCH, changed, switched_off
 from xenio_frontend import cases, netif, stock
 from xenio_frontend.netif import FOREIGN, PAGE, READ_ONLY, RING, UNKNOWN
 from xenio_frontend.vif import Vif
@@ -47,14 +47,18 @@ def vifs():
         vif.close()
 
 
-@pytest.fixture
-def vif(host, switch, guest, vifs):
+def connected(host, guest, vifs, xenio):
     if host not in vifs:
         vifs[host] = Vif(host, guest("rogue"))
-    vifs[host].xenio = switch is not None
+    vifs[host].xenio = xenio
     if vifs[host].spoilt:
         vifs[host].renew()
     return vifs[host]
+
+
+@pytest.fixture
+def vif(host, switch, guest, vifs):
+    return connected(host, guest, vifs, xenio=switch is not None)
 
 
 class Neighbour:
@@ -148,6 +152,23 @@ class TestTransmit:
             vif.check(f"random_ring({seed!r})", cases.random_ring(seed))
         vif.spoilt = shared_port
         neighbour.goes_on()
+
+
+def test_large_packets_that_are_copied_get_stocks_responses(host, guest, vifs):
+    """With RPS they come back later, so netback does not see that they go to a guest."""
+    vif = connected(host, guest, vifs, xenio=True)
+    steering = f"{vif.files}/queues/rx-0/rps_cpus"
+    shapes = [66] + [3850] * 17, [PAGE] + [3600] * 17, [PAGE] * 15, [100, 20, PAGE, 1, PAGE]
+    with changed(host, f"echo 1 > {steering}", f"echo 0 > {steering}"):
+        vif.check("beforehand", netif.packet(Random(0), [PAGE] * 2))
+        [before] = vif.numbers("xenio/tx_copied_large")
+        for sizes in shapes:
+            bad = ({}, {0: UNKNOWN}, {1: FOREIGN}, {len(sizes) - 1: UNKNOWN}, {})
+            ring = [entry for pages in bad for entry in netif.packet(Random(0), sizes, pages=pages)]
+            vif.check(f"slots of {sizes}, with bad grants", ring)
+        assert vif.numbers("xenio/tx_copied_large")[0] - before >= 3 * len(bad)
+        for seed in (f"{SEED}/copied/{number}" for number in range(10)):
+            vif.check(f"random_ring({seed!r})", cases.random_ring(seed))
 
 
 def run_away(vif, distance):

@@ -17,7 +17,8 @@ def test_bytes_arrive_intact_on_the_fast_paths(host, guest, scheduler):
     for one, other in ((host.outside, pv), (host.outside, pvh), (pv, pvh)):
         with echoing(other), Backend(host, other).counting() as risen:
             exchange(one, other)
-        assert set(risen) >= {"tx_copied", "tx_mapped", "rx_direct"} and not risen["steered"]
+        large = "tx_copied_large" if one is host.outside else "tx_mapped"
+        assert set(risen) >= {"tx_copied", large, "rx_direct"} and not risen["steered"]
     assert host.status()["bridges"]["xenbr0"]["fast"] > fast
     assert not scheduler.counters()["flushes_skipped"]
 

@@ -18,6 +18,7 @@ DEFAULTS = {
     "steer": "on",
     "gather": "on",
     "quiet-tx": "on",
+    "copy-large": "on",
     "bridge": "auto",
 }
 BOOT = (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from vifs import Backend
+from vifs import Backend, mapping_large_packets
 
 # Reads the clock, and fails if that ever goes back.
 CLOCK = """python3 -IS -c '
@@ -21,18 +21,18 @@ def send(sender, receiver):
 
 
 def test_pages_that_dom0_only_forwards_need_no_flush(host, guest, scheduler):
-    web = guest("pv")
+    web, other = guest("pv"), guest("pvh", 'type="pvh"')
     for setting in ("on", "off"):
         scheduler.set("skip-flush", setting)
         with scheduler.counting() as xen, Backend(host, web).counting() as netback:
-            host.outside.iperf3(web, "-n 2M -R").succeed()
+            send(web, other)
         assert netback["tx_mapped"]
         assert bool(xen["flushes_skipped"]) == (setting == "on")
 
 
 def test_pages_that_dom0_has_read_are_flushed(host, guest, scheduler):
     web = guest("pv")
-    with host.start("iperf3 --server --one-off"):
+    with mapping_large_packets(host), host.start("iperf3 --server --one-off"):
         host.wait_for_port(5201)
         with scheduler.counting() as xen, Backend(host, web).counting() as netback:
             send(web, host)

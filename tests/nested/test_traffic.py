@@ -11,7 +11,7 @@ MEBIBYTES = 6
 # The host beyond the NIC has bash, but need not have nc.
 FETCH = "cat </dev/tcp/{}/9000"
 STORE = "cat data >/dev/tcp/{}/9000"
-FAST_PATHS = {"tx_copied", "tx_mapped", "rx_direct", "unmapped_direct"}
+FAST_PATHS = {"tx_copied", "tx_copied_large", "tx_mapped", "rx_direct", "unmapped_direct"}
 
 
 @with_credit_in_full

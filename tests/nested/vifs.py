@@ -140,3 +140,7 @@ def verified_streams(host, pairs):
             for machine in machines:
                 streams.check_checksums(machine)
         streams.ledger.check()
+
+
+def mapping_large_packets(host):
+    return changed(host, "xenio set copy-large=off", "xenio set copy-large=on")

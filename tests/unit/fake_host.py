@@ -167,6 +167,7 @@ class FakeHost(Host):
         files["module/xen_netback/parameters/xenio_steer"] = "on"
         files["module/xen_netback/parameters/xenio_gather"] = "on"
         files["module/xen_netback/parameters/xenio_quiet_tx"] = "on"
+        files["module/xen_netback/parameters/xenio_copy_large"] = "on"
         files["class/net/bonding_masters"] = ""  # not a device
         files["proc/stat"] = "cpu  0 0 0\ncpu0 0 0 0"
         self.write(files)

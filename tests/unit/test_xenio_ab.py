@@ -55,7 +55,7 @@ def test_runs_alternate_and_a_number_is_compared(host):
     assert (status, result["version"], result["off"], result["on"]) == (0, 1, [7] * 3, [30] * 3)
     assert [result["ratio"], *result["interval"]] == pytest.approx([30 / 7] * 3)
     features = "cosched steal boost skip-flush fast-rdtsc keep-walks halt-in-place"
-    features += " netback steer gather quiet-tx bridge"
+    features += " netback steer gather quiet-tx copy-large bridge"
     assert result["features"] == features.split()
     assert [v for key, v in host.xen.writes if key == "cosched"][1:3] == ["off", "on"]
     assert {key for key, _ in host.xen.writes} == set(result["features"][:7])

@@ -33,6 +33,7 @@ ABOUT = {
     "gather": ("on", "take a vif's interrupts on the dom0 vCPU where its packets arrive"),
     "quiet-tx": ("on", "spare a guest the transmit interrupts of a steady flow of ACKs or small "
                  "datagrams"),
+    "copy-large": ("on", "copy large packets too, unless they are for another guest"),
     "bridge": ("auto", "the bridge's fast path. `auto` takes it only where that skips no filter. "
                "In `bypass`, forwarded frames skip the firewall, even its rules against spoofing"),
 }  # fmt: skip

@@ -13,6 +13,7 @@ NETBACK_PARAMETERS = {
     "steer": "xenio_steer",
     "gather": "xenio_gather",
     "quiet-tx": "xenio_quiet_tx",
+    "copy-large": "xenio_copy_large",
 }
 ROOT = "/sys"
 SLOW = "slow_"

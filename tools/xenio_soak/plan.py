@@ -42,6 +42,7 @@ SETTINGS = {
     "steer": ["off"],
     "gather": ["off"],
     "quiet-tx": ["off"],
+    "copy-large": ["off"],
 }
 LEAVES = ("pfifo", "fq_codel", "fq")
 FILTERS = ("prerouting", "forward", "postrouting", "ebtables", "iptables")

@@ -135,7 +135,8 @@ def _evidence(scene: Scene) -> dict[str, int]:
         **{name: counters[name] for name in ("homes", "moves", "flushes_skipped", "walks_saved")},
         **{name: counters[name] for name in ONLY_UNDER.get(scene.host.options.sched, ())},
         "lent": counters["credit_lent"] + counters["weight_lent"],
-        **{name: vifs[name] for name in ("tx_copied", "tx_mapped", "rx_direct", "naps", "steered")},
+        **{name: vifs[name] for name in ("tx_copied", "tx_copied_large", "tx_mapped")},
+        **{name: vifs[name] for name in ("rx_direct", "naps", "steered")},
     }
 
 

@@ -9,7 +9,7 @@ from . import kvm_tuning, tuning
 
 SYSTEMS = ("stock", "xenio", "kvm")
 FEATURES = (
-    "cosched", "steal", "boost", "netback", "steer", "gather", "quiet-tx", "bridge",
+    "cosched", "steal", "boost", "netback", "steer", "gather", "quiet-tx", "copy-large", "bridge",
     "skip-flush", "fast-rdtsc", "keep-walks", "halt-in-place",
 )  # fmt: skip
 

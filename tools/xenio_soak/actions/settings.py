@@ -40,7 +40,7 @@ def flutter(scene: Scene, seconds: int, poll_us: int) -> None:
         while ((SECONDS <= {seconds})); do
             for to in off on; do
                 for turn in {{1..5}}; do
-                    for switch in xenio xenio_steer xenio_gather xenio_quiet_tx; do
+                    for switch in xenio xenio_steer xenio_gather xenio_quiet_tx xenio_copy_large; do
                         echo off > $switch; echo on > $switch
                     done
                 done
