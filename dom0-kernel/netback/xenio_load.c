@@ -100,7 +100,7 @@ static void xenio_load_end_period(struct xenio_load *load, u64 now)
 		    times[CPUTIME_SYSTEM] - load->tasks;
 	u64 idle = times[CPUTIME_IDLE] + times[CPUTIME_IOWAIT] - load->idle;
 	u64 percent = div_u64(irqs + tasks + idle, 100);
-	bool saturated, spare;
+	bool quiet, saturated, spare;
 	u64 rate;
 
 	/* The kernel samples these times each tick, so a few say nothing. */
@@ -108,12 +108,14 @@ static void xenio_load_end_period(struct xenio_load *load, u64 now)
 		return;
 
 	rate = div64_u64(load->bytes, now - load->since);
-	WRITE_ONCE(load->full, irqs + tasks >= XENIO_LOAD_FULL * percent);
+	quiet = irqs < XENIO_LOAD_QUIET * percent;
+	/* A task that fills it is no obstacle to a few packets, which come first. */
+	WRITE_ONCE(load->full, irqs + tasks >= XENIO_LOAD_FULL * percent && !quiet);
 	saturated = load->full && irqs >= XENIO_LOAD_SHARE * percent;
 	spare = irqs + tasks < XENIO_LOAD_SPARE * percent;
 
 	if (load->shedding) {
-		xenio_load_judge_try(load, now, rate, irqs < XENIO_LOAD_QUIET * percent);
+		xenio_load_judge_try(load, now, rate, quiet);
 	} else if (saturated && rate && now >= load->next_try && num_online_cpus() > 1) {
 		load->alone = rate;
 		load->shedding = 1;
@@ -124,7 +126,7 @@ static void xenio_load_end_period(struct xenio_load *load, u64 now)
 	else if (spare)
 		xenio_steer_more();
 
-	WRITE_ONCE(load->room, spare);
+	WRITE_ONCE(load->room, spare || quiet);
 
 	load->since = now;
 	load->irqs += irqs;
