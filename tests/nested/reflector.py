@@ -11,13 +11,16 @@ def main(*address):
     link.bind(("", PORT))
     if address:
         link.settimeout(60)
-        link.sendto(b"?", (*address, PORT))
+        # The tap learns a flow's queue only after it has passed the datagram on.
+        for data in (b"-", b"?"):
+            link.sendto(data, (*address, PORT))
         for _ in range(ANSWERS):
             link.recv(1)
         return
     print("ready", flush=True)
-    while asker := link.recvfrom(1)[1]:
-        for _ in range(ANSWERS):
+    while True:
+        data, asker = link.recvfrom(1)
+        for _ in range(ANSWERS * (data == b"?")):
             link.sendto(b"!", asker)
 
 

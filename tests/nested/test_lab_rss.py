@@ -34,7 +34,7 @@ def test_a_flow_comes_back_by_the_queue_that_it_left_by_unless_there_is_rss(host
     if host.options.nic_rss:
         assert len({received for _, received in used}) == 1
     else:
-        assert all(sent == received for sent, received in used)
+        assert all(sent == received for sent, received in used), used
 
 
 @pytest.mark.parametrize("host", [{"nic_queues": 2, "nic_rss": True}], indirect=True)
