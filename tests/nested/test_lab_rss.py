@@ -28,6 +28,8 @@ def queues_used(host, cpu):
     indirect=True,
 )
 def test_a_flow_comes_back_by_the_queue_that_it_left_by_unless_there_is_rss(host):
+    # A datagram that waits for ARP leaves from the CPU that gets the answer.
+    host.succeed(f"ping -c 1 {host.outside.address}")
     with host.outside.start(program(reflector)) as server:
         host.wait_until(lambda: "ready" in server.out)
         used = [queues_used(host, cpu) for cpu in (0, 1, 0, 1)]
