@@ -174,6 +174,12 @@ bool xenio_tx_hand_over(struct xenvif_queue *queue)
 	    !RING_HAS_UNCONSUMED_REQUESTS(&queue->tx))
 		return false;
 
+	/* It has missed a call, and runs here once more. Another call now would
+	 * be missed in turn.
+	 */
+	if (napi_is_scheduled(&queue->napi))
+		return true;
+
 	/* Whoever wins this owns the csd, and napi_disable() waits for it. */
 	if (napi_schedule_prep(&queue->napi) &&
 	    smp_call_function_single_async(xenio_irq_cpu(queue->tx_irq), &tx->csd))
