@@ -238,6 +238,15 @@ def test_offloads_at_the_guests_end(host, counters, off):
     assert [cause.evidence["off"] for cause in host.causes()] == [off] * bool(off)
 
 
+def test_frames_that_gro_merged_for_it_are_not_other_guests(host):
+    host.times[0] = (host.times[0][0], 0.99, 0, 0)
+    host.traffic["tx_bytes"] = 2000 * 30 * 1448
+    host.rising["class/net/eth0/statistics/rx_packets"] = 2000 * 30
+    assert host.ids() == []
+    host.rising["class/net/eth0/statistics/rx_packets"] *= 3
+    assert host.ids() == ["dom0-busy"]
+
+
 def test_slow_frames_are_its_own_only_if_they_must_be(host):
     host.frames["unknown"] = 50_000
     assert host.ids() == []

@@ -15,6 +15,7 @@ SATURATED = 0.95
 MOST = 0.5
 MOST_WEIGHT = 65535
 RIVALS_NAMED = 3
+FULL_FRAME = 1500
 
 
 def _by_domain(guest: Guest) -> list[list[Vcpu]]:
@@ -164,6 +165,14 @@ def _demand(vcpu: Vcpu) -> float:
     return vcpu.running + (vcpu.queued or 0)
 
 
+def _share_of_packets(guest: Guest) -> float:
+    """GRO makes one packet on a vif of many on the wire, so there its bytes count too."""
+    watch, packets = guest.watch, sum(port.packets for port in guest.ports)
+    full_frames = sum(port.traffic.receive_bytes for port in guest.ports) / FULL_FRAME
+    on_the_wire = (packets + full_frames) / max(watch.wire_frames, 1)
+    return min(packets / max(watch.frames, 1), on_the_wire)
+
+
 def dom0_busy(guest: Guest) -> Iterator[Cause]:
     """A guest that fills a vCPU by itself is as fast as this host goes, and nothing is wrong."""
     watch, backends = guest.watch, [each for each in guest.backends if not each.domid]
@@ -176,7 +185,7 @@ def dom0_busy(guest: Guest) -> Iterator[Cause]:
         return
     old, new = (each.dom0_user.get(vcpu.number, 0) for each in watch.readings)
     programs = min((new - old) / watch.seconds / vcpu.running, 1)
-    own = sum(port.packets for port in guest.ports) / max(watch.frames, 1)
+    own = _share_of_packets(guest)
     text = f"vCPU {vcpu.number} of dom0, which serves it, ran for {vcpu.running:.0%} of the time. "
     if programs > MOST:
         text += f"Programs in dom0 took {programs:.0%} of it; `top -1` there shows which."

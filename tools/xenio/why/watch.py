@@ -203,10 +203,14 @@ class Watch:
 
     @cached_property
     def frames(self) -> int:
-        """About how many dom0 handled: by its bridges' counters, or else by its NICs'."""
-        bridged = sum(self.bridge_frames(name).total() for name in self.now.status.bridges)
+        """How many dom0's bridges handled, after GRO as a vif counts them. 0 with Debian's."""
+        return sum(self.bridge_frames(name).total() for name in self.now.status.bridges)
+
+    @cached_property
+    def wire_frames(self) -> int:
+        """How many its NICs received, before GRO."""
         nics = ((self.before.nics.get(name), nic) for name, nic in self.now.nics.items())
-        return max(bridged, sum(risen(old.received, new.received) for old, new in nics if old))
+        return sum(risen(old.received, new.received) for old, new in nics if old)
 
     @cached_property
     def domains(self) -> dict[int, xenctrl.Domain]:
