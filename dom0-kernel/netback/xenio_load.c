@@ -5,8 +5,9 @@
  * A NIC's driver, GRO and the copy into a guest are cheapest on one CPU, but
  * that CPU then caps a flow that stock would spread over two. So a saturated
  * CPU sheds the copy to the guests' threads, for as long as it then feeds them
- * faster than it could alone. Where that does not happen, as when no other CPU
- * is free, it tries less and less often. Steering gives it fewer queues too.
+ * clearly faster than it could alone. Where that does not happen, as when no
+ * other CPU is free, it tries less and less often. Steering gives it fewer
+ * queues too.
  *
  * Locking: each CPU uses its own state, with bottom halves off. Others may read
  * whether it is full, and take its room.
@@ -24,6 +25,9 @@
 #define XENIO_LOAD_SPARE	60
 #define XENIO_LOAD_SHARE	33
 #define XENIO_LOAD_QUIET	10
+
+/* Shedding takes about an eighth more CPU time, so it must gain as much. */
+#define XENIO_LOAD_GAIN_SHIFT	3
 
 /* Shedding cannot multiply a CPU's rate by this. If it seems to, something else
  * had saturated the CPU.
@@ -70,7 +74,7 @@ static DEFINE_PER_CPU(struct xenio_load, xenio_load);
 static void xenio_load_judge_try(struct xenio_load *load, u64 now, u64 rate,
 				 bool quiet)
 {
-	bool pays = !quiet && rate > load->alone &&
+	bool pays = !quiet && rate > load->alone + (load->alone >> XENIO_LOAD_GAIN_SHIFT) &&
 		    rate < XENIO_LOAD_TOO_GOOD * load->alone;
 	/* At first, steering may still have the threads bound here. */
 	bool settling = load->shedding == 1 && now - load->since < 2 * XENIO_PERIOD;

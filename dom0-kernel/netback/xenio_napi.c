@@ -38,7 +38,7 @@ static bool xenio_rx_is_direct(struct xenvif_queue *queue, unsigned int len)
 	if (!xenio_enabled())
 		return false;
 
-	if (unlikely(xenio_load_sheds(len))) {
+	if (unlikely(xenio_load_sheds(len)) && !xenio_steer_relieves(queue)) {
 		xenio_count(queue, XENIO_RX_SPREAD, xenio_rx_stop_lending(rx));
 		return false;
 	}

@@ -92,6 +92,7 @@ void xenio_steer_flush(void);
 void xenio_steer_fewer(void);
 void xenio_steer_more(void);
 bool xenio_steer_allows(const struct xenvif_queue *queue, int cpu);
+bool xenio_steer_relieves(const struct xenvif_queue *queue);
 void xenio_steer_watch(struct xenvif_queue *queue);
 void xenio_steer_schedule(struct xenvif_queue *queue);
 

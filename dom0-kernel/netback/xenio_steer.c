@@ -182,6 +182,22 @@ static int xenio_steer_copy(struct xenvif_queue *queue)
 	return cpu;
 }
 
+/* Whether the copy would leave this CPU anyway, as far as is known. */
+bool xenio_steer_relieves(const struct xenvif_queue *queue)
+{
+	const struct xenio_steer *steer = &queue->xenio.steer;
+	union xenio_map_row guest;
+
+	if (!READ_ONCE(steer->copying) || !xenio_steering() ||
+	    jiffies - READ_ONCE(steer->failed) < XENIO_PERIOD)
+		return false;
+
+	guest = xenio_guest_row(queue);
+
+	return (guest.f.flags & XENIO_ROW_VALID) &&
+	       !xenio_same_llc(xenio_map_own_row(smp_processor_id()), guest);
+}
+
 static void xenio_steer_arrived(void *info)
 {
 	struct xenvif_queue *queue = info;
