@@ -63,8 +63,14 @@ def test_boots_make_each_missing_run_once_on_a_host_that_suits_it(seed):
     for boot in plan:
         assert len({(run.rig, run.sched, CONTENDERS[run.contender].system) for run in boot}) == 1
         order = [list(CONTENDERS).index(run.contender) for run in boot]
-        assert order == sorted(order) and all(run.workload in WORKLOADS for run in boot)
+        assert order == sorted(order) or CONTENDERS[boot[0].contender].system == "xenio"
+        assert all(run.workload in WORKLOADS for run in boot)
         assert len(set(order)) == 1 or all(CONTENDERS[run.contender].shares_boots for run in boot)
+
+
+def test_xenios_switches_take_turns_within_a_boot():
+    [boot] = boots(Choice(["steer"]))
+    assert [run.contender == "xenio" for run in boot] == [True, False, False, True, True, False]
 
 
 def test_no_tuning_follows_one_that_it_cannot_undo():

@@ -55,7 +55,7 @@ def _without(feature: str) -> Contender:
     return Contender("xenio", lambda _: f"{command}off", f"{command}{default}")
 
 
-# In a boot they run in this order, so those that change nothing come first,
+# In a boot the rivals run in this order, so those that change nothing come first,
 # and tunings that cannot be undone come after those that can.
 CONTENDERS = {
     "stock": Contender("stock"),

@@ -58,9 +58,17 @@ def _turns(alternating: bool, repeats: int) -> Iterator[tuple[str, range]]:
     return ((system, its) for its in shares for system in SYSTEMS)
 
 
+def _place(run: Run) -> tuple[int, ...]:
+    """A host settles as it runs, so xenio's switches take turns, in one order and then the other.
+    The rivals' tunings cannot all be undone."""
+    rank = list(CONTENDERS).index(run.contender)
+    if CONTENDERS[run.contender].system != "xenio":
+        return rank, run.repeat
+    return run.repeat, -rank if run.repeat % 2 else rank
+
+
 def _boots_of_one_host(runs: Sequence[Run], repeats: int) -> Iterator[Boot]:
-    names = list(CONTENDERS)
-    runs = sorted(runs, key=lambda run: (names.index(run.contender), run.repeat))
+    runs = sorted(runs, key=_place)
     shared = [run for run in runs if CONTENDERS[run.contender].shares_boots]
     for system, its in _turns(RIGS[runs[0].rig].alternating, repeats):
         yield [r for r in shared if CONTENDERS[r.contender].system == system and r.repeat in its]
