@@ -3,7 +3,7 @@
 import pytest
 
 from affinity import ANYWHERE, affinities, irqs, nic_interrupts_on, placement, wait_until_bound
-from vifs import Backend, changed
+from vifs import SWITCH, Backend, changed
 from xenio_lab import loads
 
 
@@ -29,25 +29,35 @@ def other_cpu(backend):
     return 1 - int(backend.host.succeed(cpus).split()[0])
 
 
+def wait_until_on(backend, cpu, then=""):
+    """New processes can fill an emulated vCPU, which then gives its queue back. So one shell
+    does the watching, and whatever must follow while the queue is there."""
+    backend.host.succeed(f"""
+        set -- {irqs(backend)}
+        until read on < /proc/irq/$1/effective_affinity_list; [ $on = {cpu} ]
+        do ((SECONDS < 60)); sleep 0.2; done
+        {then}""")
+
+
 def test_it_follows_the_nic_and_goes_back_when_the_traffic_ends(host, web, backend):
     away = other_cpu(backend)
     before = [line for line in placement(host) if "Cpus_allowed" in line]
     with backend.counting() as risen, pinging(host, web):
         for cpu in (away, 1 - away):
             with nic_interrupts_on(host, cpu):
-                host.wait_until(lambda cpu=cpu: other_cpu(backend) != cpu)
+                wait_until_on(backend, cpu)
     wait_until_bound(backend, ANYWHERE)
     assert risen["gathers"] and other_cpu(backend) == away
     assert set(before) <= set(placement(host))
 
 
 def test_off_lets_go_at_once_and_gathers_nothing(host, web, backend):
-    with nic_interrupts_on(host, away := other_cpu(backend)), pinging(host, web):
-        wait_until_bound(backend, away)
-        with changed(host, "xenio set gather=off", "xenio set gather=on"):
-            assert set(affinities(backend)) == {ANYWHERE}
-            with backend.counting() as risen:
-                backend.wait_for("tx_packets", 500)
+    restored = changed(host, "true", "xenio set gather=on")
+    with nic_interrupts_on(host, away := other_cpu(backend)), pinging(host, web), restored:
+        wait_until_on(backend, away, then=f"echo off > {SWITCH}_gather")
+        assert set(affinities(backend)) == {ANYWHERE}
+        with backend.counting() as risen:
+            backend.wait_for("tx_packets", 500)
     assert not risen["gathers"] and not risen["rebinds"]
 
 
@@ -64,17 +74,17 @@ def test_the_administrators_affinity_wins(host, web, backend):
 def test_its_vcpu_can_go_offline(host, web, backend):
     online = "/sys/devices/system/cpu/cpu1/online"
     with pinging(host, web):
-        for cpu in (other_cpu(backend), 1):
-            with nic_interrupts_on(host, cpu):
-                wait_until_bound(backend, cpu)
-        with changed(host, f"echo 0 >{online}", f"echo 1 >{online}"):
+        with nic_interrupts_on(host, away := other_cpu(backend)):
+            wait_until_on(backend, away)
+        with nic_interrupts_on(host, 1), changed(host, "true", f"echo 1 >{online}"):
+            wait_until_on(backend, 1, then=f"echo 0 >{online}")
             backend.wait_for("rx_packets", 200)
     wait_until_bound(backend, ANYWHERE)
 
 
 def test_a_vcpu_that_fills_gives_it_back(host, web, backend):
     with nic_interrupts_on(host, away := other_cpu(backend)), pinging(host, web):
-        wait_until_bound(backend, away)
+        wait_until_on(backend, away)
         with (
             host.start(f"taskset -c {away} bash -c '{loads.SPIN}'"),
             host.outside.start(f"ping -q -f -l 64 {web.address}"),
