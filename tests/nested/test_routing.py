@@ -131,6 +131,8 @@ def test_a_routed_guest_reaches_the_outside(host, guest, script):
     )
     with routed(host, web, script) as router, replies, echoing(outside):
         web.succeed(f"ip route add {outside.address} via {ROUTER} src {OWN}")
+        # Linux lets later packets overtake those that waited for an ARP reply.
+        web.succeed(f"ping -c 1 -w 30 {outside.address}")
         with router.backend.counting() as risen:
             exchange(web, outside)
     assert risen["tx_copied"] and risen["rx_direct"]
