@@ -67,7 +67,9 @@ def test_ab_measures_what_the_switches_do(host, guest):
     assert result["off"] == [1, 1] and result["ratio"] > 2
     # Two pairs may be too few even for that ratio.
     assert result["verdict"] == ("higher" if result["interval"][0] > 1 else "inconclusive")
-    assert len(result["features"]) == 8
+    assert set(result["features"]) == {key for key, to in settings.items() if to == "on"} | {
+        "bridge"
+    }
     assert host.status()["settings"] == settings
 
 
