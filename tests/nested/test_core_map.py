@@ -4,6 +4,7 @@ import pytest
 
 from raw import call
 from scheduling import CREDIT, LLC_CPUS, with_credit_in_full
+from vifs import changed
 from xenio_lab import hotplug, loads
 
 
@@ -138,7 +139,9 @@ def test_it_holds_1024_domains_and_says_when_it_is_full(host):
 @pytest.mark.parametrize("host", [{"meter": True}], indirect=True)
 def test_keeping_it_costs_at_most_30_instructions_a_context_switch(host, guest):
     web = guest("pv")
-    with host.outside.start(f"ping -q -f {web.address}"):
+    # A vCPU that halts in place changes its row too, but makes no context switch.
+    switching = changed(host, "xenio set halt-in-place=off", "xenio set halt-in-place=on")
+    with switching, host.outside.start(f"ping -q -f {web.address}"):
         host.meter.start()
         host.succeed("sleep 20")
         report = host.meter.stop()
