@@ -73,6 +73,7 @@ def test_a_guest_migrates_live_under_traffic(host, guest, kind):
         assert nomad.domid() != old
         assert f"dom {old}, flags 1," in host.succeed("cat /tmp/move.log")  # XCFLAGS_LIVE
         with echoing(nomad):
-            exchange(host.outside, nomad)
+            for client in (host.outside, neighbour):
+                exchange(client, nomad)
         assert set(+Backend(host, nomad).counters()) >= FAST_PATHS
     nomad.destroy()
