@@ -6,6 +6,7 @@ from xenio_bench.suite.run import fill, open_results
 
 DEFAULT = Choice([row.name for row in rows.DEFAULT])
 COSTS = {"stock": 10_000, "tuned": 6000, "xenio": 5500, "kvm": 8000}
+SWITCHED_OFF = 6875
 
 
 def figures(run):
@@ -13,7 +14,7 @@ def figures(run):
 
     Every contender pays 1,000 cycles for an exit, and 2,100 for misses.
     """
-    cycles = COSTS[run.contender] * (1 + run.repeat / 100)
+    cycles = COSTS.get(run.contender, SWITCHED_OFF) * (1 + run.repeat / 100)
     owners = ("xen_instructions", "dom0_instructions", "guest_instructions")
     return {
         "modelled_cycles": cycles,
@@ -22,6 +23,7 @@ def figures(run):
         "stalled": cycles / 4,
         "misses": 9,
         "streamed_misses": 4,
+        "cross_llc_lines": 1 if run.contender == "xenio" else 4,
         "exits": 1,
         "throughput": 50 if (run.contender, run.workload) == ("xenio", "udp-out") else 100,
         "disturbance": 1,

@@ -51,6 +51,16 @@ def test_known_figures_reach_every_page(root):
     assert words(root).count("0.92") == 8
 
 
+def test_switches_and_placements_are_compared_with_their_own_rivals(root):
+    bench(Choice(["datapath", "features", "rss"]), root, given=root / "docs/results.json")
+    result = publish(root)
+    assert result.returncode == 0, result.stderr
+    page = (root / "docs/results.md").read_text()
+    assert "| `gather` |" + " 0.80 |" * 5 + " 0.80 (0.80 to 0.80) |" in page
+    assert "| stock 0.55 (0.55 to 0.55); no-cosched 0.80 (0.80 to 0.80); no-steer 0.80 (" in page
+    assert "| cross-LLC lines | modelled | 1.0 | stock 0.25 (" in page
+
+
 def test_results_without_a_rival_are_refused(root):
     bench(
         Choice(["datapath"], contenders=["stock", "xenio"]), root, given=root / "docs/results.json"

@@ -8,8 +8,9 @@ from xenio_lab import LabError, Options
 from .figures import MEANINGS, number
 from .suite import checks, tables
 from .suite.results import Results
-from .suite.rows import DATAPATH
+from .suite.rows import DATAPATH, SWITCHES, Row
 from .suite.samples import Cell, Ratio, cells, median, ratio, sample
+from .suite.targets import MAIN_FIGURES
 from .table import Table
 
 SCHED = Options.sched
@@ -60,21 +61,53 @@ def _headline(results: Results) -> Iterator[Table]:
         yield Table(title, note, lines)
 
 
-def _other_rows(results: Results) -> Iterator[Table]:
-    lines = [["Row", "Workload", "Scheduler", "Stock's cycles", "Ratio"]]
-    for row in results.rows:
-        for cell in cells(results, row) if row.name != DATAPATH.name else ():
-            found = cell.figure == "modelled_cycles" and ratio(results, [cell], "stock", "xenio")
-            if found:
-                stock = number(median(sample(results, cell, "stock")))
-                subject = f"{row.title} (`{row.name}`)", tables.title(cell.workload), cell.sched
-                lines.append([*subject, stock, str(found)])
+def _switches(results: Results) -> Iterator[Table]:
+    every = checks.cycles(SWITCHES, SCHED)
+    lines = [["Switch", *(tables.title(cell.workload) for cell in every), MEAN]]
+    for name in checks.measured(results, SWITCHES, SCHED):
+        found = [ratio(results, [cell], name, "xenio") for cell in every]
+        if name != "xenio" and (mean := ratio(results, every, name, "xenio")):
+            values = (f"{each.value:.2f}" for each in found if each)
+            lines.append([f"`{name.removeprefix('no-')}`", *values, str(mean)])
     if lines[1:]:
-        yield Table("Other rows", "Modelled cycles a packet, against stock Xen.", lines)
+        note = "Modelled cycles with everything on, over those with one switch off: two PVH guests."
+        yield Table("What each switch is worth", note, lines)
+
+
+def _telling(results: Results, row: Row) -> list[Cell]:
+    """Under the meter those are cycles, and the lines that cross where placements compete."""
+    wanted = ["modelled_cycles", *["cross_llc_lines"] * ("no-cosched" in row.contenders)]
+    figures = wanted if tables.is_metered(results, row) else MAIN_FIGURES
+    return [cell for cell in cells(results, row) if cell.figure in figures]
+
+
+def _other_rows(results: Results) -> Iterator[Table]:
+    lines = [["Row", "Workload", "Figure", "Kind", "xenio's", "Over its rivals'"]]
+    for row in results.rows:
+        if row.name == DATAPATH.name or row.title == SWITCHES.title:
+            continue
+        rivals = [each for each in row.contenders if each != "xenio"]
+        for cell in _telling(results, row):
+            found = {each: ratio(results, [cell], each, "xenio") for each in rivals}
+            if against := "; ".join(f"{name} {it}" for name, it in found.items() if it):
+                label, kind, _ = MEANINGS[cell.figure]
+                subject = (
+                    f"{row.title} (`{row.name}`)",
+                    f"{tables.title(cell.workload)}, {cell.sched}",
+                )
+                own = number(median(sample(results, cell, "xenio")))
+                lines.append([*subject, label, kind, own, against])
+    if lines[1:]:
+        yield Table("Other rows", "Each varies one thing. Costs are for a packet.", lines)
 
 
 def page(results: Results) -> str:
-    parts = (*_headline(results), *_other_rows(results), *tables.summary(results))
+    parts = (
+        *_headline(results),
+        *_switches(results),
+        *_other_rows(results),
+        *tables.summary(results),
+    )
     sections = (f"## {each.title}\n\n{each.markdown()}" for each in parts)
     return "\n\n".join([INTRODUCTION, *sections]) + "\n"
 

@@ -114,6 +114,14 @@ INBOUND = ("tcp-in", "ping")
 LENDING = ("no-steal", "xenio")
 PLACING = ("stock", "xenio", "no-cosched")
 DATAPATH = Row("datapath", "The headline workloads", "counted", HEADLINE, RIVALS)
+# Stealing and the boost do nothing until vCPUs compete, nor fast-rdtsc until RDTSC traps.
+SWITCHES = Row(
+    "features",
+    "Each feature off in turn",
+    "two",
+    PAIR,
+    ("xenio", *(f"no-{it}" for it in FEATURES if it not in ("steal", "boost", "fast-rdtsc"))),
+)
 DEFAULT = [DATAPATH]
 FULL = [
     *DEFAULT,
@@ -134,14 +142,7 @@ FULL = [
         ("stock", "netfilter", "xenio"),
     ),
     Row("ovs", "Stock with Open vSwitch", "two", PAIR, ("stock", "ovs", "xenio")),
-    # Stealing and the boost do nothing until vCPUs compete, nor fast-rdtsc until RDTSC traps.
-    Row(
-        "features",
-        "Each feature off in turn",
-        "two",
-        PAIR,
-        ("xenio", *(f"no-{it}" for it in FEATURES if it not in ("steal", "boost", "fast-rdtsc"))),
-    ),
+    SWITCHES,
     Row(
         "features",
         "Stealing and the boost off in turn",

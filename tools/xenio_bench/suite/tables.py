@@ -42,12 +42,12 @@ def of_row(results: Results, row: Row, figures: Collection[str] = MEANINGS) -> T
             above = subject
     units = dict.fromkeys(WORKLOADS[each].unit for each in row.workloads if each in WORKLOADS)
     note = f"Ratios are to {baseline}, with their 95% intervals."
-    if units and _is_metered(results, row):
+    if units and is_metered(results, row):
         note += f" Costs are for one {' or '.join(units)}."
     return Table(f"{row.title} ({row.name})", note, lines)
 
 
-def _is_metered(results: Results, row: Row) -> bool:
+def is_metered(results: Results, row: Row) -> bool:
     return any(cell.figure == "modelled_cycles" for cell in cells(results, row))
 
 
