@@ -110,6 +110,7 @@ LANES: dict[str, dict[str, tuple[int, Dealer]]] = {
         "visit": (55, _choosing(type=["pv", "pvh", "hvm"], vcpus=[1, 2], seconds=BRIEFLY)),
         "save": (45, _choosing()),
         "migrate": (50, _choosing()),
+        "balloon": (10, _choosing(mib=[8, 16, 24])),
         "replug-vif": (15, _choosing()),
         "paused-receiver": (20, _choosing(seconds=[1, 2, 3])),
         "replug-guest-vcpu": (12, _choosing(seconds=BRIEFLY)),

@@ -26,7 +26,7 @@ class Scene:
     steady: Guest
     """Keeps its domain. It is paused, pinned and moved between cpupools, and it misbehaves."""
     nomad: Guest
-    """A PVH guest, which is saved and migrated, and loses its vif and a vCPU."""
+    """A PVH guest, which is saved, migrated and ballooned, and loses its vif and a vCPU."""
     vif: Vif
     """The steady guest's second, whose rings the soak writes itself."""
     probes: list[Flow]

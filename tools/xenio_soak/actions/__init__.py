@@ -8,6 +8,7 @@ ACTIONS: dict[str, Callable[..., None]] = {
     "visit": guests.visit,
     "save": guests.save,
     "migrate": guests.migrate,
+    "balloon": guests.balloon,
     "replug-vif": guests.replug_vif,
     "replug-guest-vcpu": guests.replug_vcpu,
     "paused-receiver": guests.pause_receiver,

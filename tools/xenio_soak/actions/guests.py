@@ -7,6 +7,7 @@ from ..scene import BRIDGE, GUEST_ARGS, NOMAD_VCPUS, SLOW_SECONDS, Scene
 
 VISITOR_NUMBER = 50
 IMAGE = "/tmp/nomad"
+FORK = "while sleep 0.05; do :; done"
 
 
 def visit(scene: Scene, type: str, vcpus: int, seconds: int) -> None:
@@ -62,6 +63,21 @@ def pause_receiver(scene: Scene, seconds: int) -> None:
     with streams.surging(scene.steady, scene.nomad), streams.interrupted(scene.nomad):
         scene.host.succeed(f"xl pause nomad; sleep {seconds}; xl unpause nomad")
     scene.tally["paused_receivers"] += 1
+
+
+def _memory(scene: Scene) -> int:
+    return int(scene.host.succeed("xl list nomad").splitlines()[1].split()[2])
+
+
+def balloon(scene: Scene, mib: int) -> None:
+    """Its frames and page tables change, under the walks that Xen has kept of them."""
+    host, whole = scene.host, _memory(scene)
+    with scene.nomad.start(FORK):
+        host.succeed(f"xl mem-set nomad {whole - mib}")
+        host.wait_until(lambda: _memory(scene) <= whole - mib // 2, SLOW_SECONDS)
+        host.succeed(f"xl mem-set nomad {whole}")
+        host.wait_until(lambda: _memory(scene) >= whole, SLOW_SECONDS)
+    scene.tally["mib_ballooned"] += mib
 
 
 def replug_vcpu(scene: Scene, seconds: int) -> None:
