@@ -192,6 +192,10 @@ bool xenio_steer_relieves(const struct xenvif_queue *queue)
 	    jiffies - READ_ONCE(steer->failed) < XENIO_PERIOD)
 		return false;
 
+	/* An instance that is already due to run here cannot be sent on. */
+	if (READ_ONCE(queue->xenio.napi.list_owner) == smp_processor_id())
+		return false;
+
 	guest = xenio_guest_row(queue);
 
 	return (guest.f.flags & XENIO_ROW_VALID) &&
