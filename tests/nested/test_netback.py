@@ -16,11 +16,6 @@ def ping(host, guest, options):
     assert " 0% packet loss" in host.outside.succeed(f"ping -q {options} {guest.address}")
 
 
-def flood_out(host, guest, datagrams=1500):
-    report = host.outside.iperf3(guest, f"-R -u -b 0 -l 1000 -k {datagrams}").succeed()
-    assert "iperf Done" in report
-
-
 def test_the_command_switches_live_vifs(host, guest):
     web = guest("pv")
     backend = Backend(host, web)
@@ -119,7 +114,7 @@ def test_late_eoi_delays_stay_at_stocks_level(host, guest):
     def traffic():
         with Backend(host, web).counting() as risen:
             ping(host, web, "-f -c 300")
-            flood_out(host, web)
+            web.succeed(burst(1500, 1000, f",{host.outside.address},9"))
             for options in ("-n 4M", "-n 4M -R", "-u -b 0 -l 64 -k 3000"):
                 host.outside.iperf3(web, options).succeed()
         return risen

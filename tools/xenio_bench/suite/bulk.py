@@ -47,8 +47,10 @@ def streams(each: int, stage: Stage) -> Delivery:
 
 
 def udp_out(payload: int, stage: Stage) -> Delivery:
-    options = f"-u -b 0 -l {payload} -k {stage.scaled(DATAGRAMS)} -R"
-    return _iperf3(stage, stage.guests[:1], options, payload)
+    # A host that the meter does not slow can overflow the receiver's socket, and iperf3 would then
+    # wait in vain for its count.
+    extent = f"-k {stage.scaled(DATAGRAMS)}" if stage.host.options.meter else "-t 1"
+    return _iperf3(stage, stage.guests[:1], f"-u -b 0 -l {payload} {extent} -R", payload)
 
 
 def serve_peer(guest: Guest) -> None:

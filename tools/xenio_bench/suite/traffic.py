@@ -1,4 +1,4 @@
-"""The benchmark's workloads, by name. Each is the same with the meter and without."""
+"""The benchmark's workloads, by name. Each runs with the meter and without."""
 
 from collections.abc import Callable
 from functools import partial
