@@ -147,6 +147,10 @@ def assert_first(scene, plant, traffic, expected, word):
         return first
 
 
+def subject(cause):
+    return cause["id"], cause["evidence"].get("domid")
+
+
 ALONE = [
     ("cap", "receiving", "cap", "pvh is capped at 10%"),
     ("queueing", "receiving", "queueing", "went to pv ("),
@@ -191,8 +195,11 @@ def test_its_command_cures_it(scene, name):
     # Co-scheduling takes seconds to weigh a pinned hog, and may keep the guest beside it till then.
     plants = ("dom0_in_first_llc", plant) if name == "queueing" else (plant,)
     with scene.planted(traffic, *plants):
-        scene.host.succeed(scene.why()["causes"][0]["fixes"][0]["command"])
-        assert expected not in scene.ids()
+        cause = scene.why()["causes"][0]
+        assert cause["id"] == expected
+        scene.host.succeed(cause["fixes"][0]["command"])
+        # dom0 may queue instead, once the guest has joined it on two CPUs that also run `why`.
+        assert subject(cause) not in map(subject, scene.why()["causes"])
 
 
 @pytest.mark.parametrize(
