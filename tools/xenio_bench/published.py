@@ -65,8 +65,8 @@ def _switches(results: Results) -> Iterator[Table]:
     every = checks.cycles(SWITCHES, SCHED)
     lines = [["Switch", *(tables.title(cell.workload) for cell in every), MEAN]]
     for name in checks.measured(results, SWITCHES, SCHED):
-        found = [ratio(results, [cell], name, "xenio") for cell in every]
         if name != "xenio" and (mean := ratio(results, every, name, "xenio")):
+            found = (ratio(results, [cell], name, "xenio") for cell in every)
             values = (f"{each.value:.2f}" for each in found if each)
             lines.append([f"`{name.removeprefix('no-')}`", *values, str(mean)])
     if lines[1:]:
@@ -76,8 +76,12 @@ def _switches(results: Results) -> Iterator[Table]:
 
 def _telling(results: Results, row: Row) -> list[Cell]:
     """Under the meter those are cycles, and the lines that cross where placements compete."""
-    wanted = ["modelled_cycles", *["cross_llc_lines"] * ("no-cosched" in row.contenders)]
-    figures = wanted if tables.is_metered(results, row) else MAIN_FIGURES
+    if not tables.is_metered(results, row):
+        figures = set(MAIN_FIGURES)
+    elif "no-cosched" in row.contenders:
+        figures = {"modelled_cycles", "cross_llc_lines"}
+    else:
+        figures = {"modelled_cycles"}
     return [cell for cell in cells(results, row) if cell.figure in figures]
 
 
