@@ -43,11 +43,15 @@ def test_bad_settings_are_refused(host):
     assert host.succeed(f"cat {SWITCH} {POLL_LIMIT}").split() == ["on", "2000"]
 
 
+def send_out(host, guest, count, buffer=""):
+    guest.succeed(burst(count, 1000, f",{host.outside.address},9{buffer}"))
+
+
 def stream_out(host, guest, buffer=""):
     """The counters that a one-way stream raises."""
     guest.succeed(f"ping -c 1 {host.outside.address}")
     with Backend(host, guest).counting() as risen:
-        guest.succeed(burst(STREAM, 1000, f",{host.outside.address},9{buffer}"))
+        send_out(host, guest, STREAM, buffer)
     assert risen["tx_copied"] == STREAM
     return risen
 
@@ -114,7 +118,7 @@ def test_late_eoi_delays_stay_at_stocks_level(host, guest):
     def traffic():
         with Backend(host, web).counting() as risen:
             ping(host, web, "-f -c 300")
-            web.succeed(burst(1500, 1000, f",{host.outside.address},9"))
+            send_out(host, web, 1500)
             for options in ("-n 4M", "-n 4M -R", "-u -b 0 -l 64 -k 3000"):
                 host.outside.iperf3(web, options).succeed()
         return risen

@@ -69,7 +69,7 @@ def test_a_shortcut_runs_only_while_it_is_on(host, web, scheduler, switch, count
 
 
 def test_walks_are_made_again_when_memory_leaves_the_guest(host, web, scheduler):
-    size = int(host.succeed(f"xl list {web.name}").splitlines()[1].split()[2])
+    size = web.memory()
     with verified_streams(host, [(host.outside, web)]), scheduler.counting() as xen:
         for megabytes in (size - 24, size) * 2:
             host.succeed(f"xl mem-set {web.name} {megabytes}")

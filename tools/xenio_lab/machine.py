@@ -162,5 +162,9 @@ class Guest(Machine):
         """It changes when the guest is restored or migrated."""
         return int(self._dom0.succeed(f"xl domid {self.name}"))
 
+    def memory(self) -> int:
+        """What it holds now, in MiB."""
+        return int(self._dom0.succeed(f"xl list {self.name}").splitlines()[1].split()[2])
+
     def destroy(self) -> None:
         self._dom0.succeed(f"xl destroy {self.name}")

@@ -65,18 +65,14 @@ def pause_receiver(scene: Scene, seconds: int) -> None:
     scene.tally["paused_receivers"] += 1
 
 
-def _memory(scene: Scene) -> int:
-    return int(scene.host.succeed("xl list nomad").splitlines()[1].split()[2])
-
-
 def balloon(scene: Scene, mib: int) -> None:
     """Its frames and page tables change, under the walks that Xen has kept of them."""
-    host, whole = scene.host, _memory(scene)
+    host, whole = scene.host, scene.nomad.memory()
     with scene.nomad.start(FORK):
         host.succeed(f"xl mem-set nomad {whole - mib}")
-        host.wait_until(lambda: _memory(scene) <= whole - mib // 2, SLOW_SECONDS)
+        host.wait_until(lambda: scene.nomad.memory() <= whole - mib // 2, SLOW_SECONDS)
         host.succeed(f"xl mem-set nomad {whole}")
-        host.wait_until(lambda: _memory(scene) >= whole, SLOW_SECONDS)
+        host.wait_until(lambda: scene.nomad.memory() >= whole, SLOW_SECONDS)
     scene.tally["mib_ballooned"] += mib
 
 
