@@ -134,9 +134,17 @@ class TestQuietTransmit:
         return int(guest.succeed("grep -e '-tx$' /proc/interrupts").split()[1])
 
     def test_a_steady_flow_of_replies_costs_few_interrupts(self, host, web):
-        with Backend(host, web).counting() as netback:
+        """A stall of the emulator looks like a guest that waited, and stops it for a second."""
+        backend = Backend(host, web)
+        goal = backend.counters()["tx_quiet"] + PINGS // 20
+
+        def has_been_steady_for_long_enough():
+            flood(host, web)  # Reading counters meanwhile would stall it.
+            return backend.counters()["tx_quiet"] >= goal
+
+        with backend.counting() as netback:
             before = self.interrupts(web)
-            flood(host, web)
+            host.wait_until(has_been_steady_for_long_enough)
             taken = self.interrupts(web) - before
         spared = netback["tx_quiet"] - netback["tx_overdue"]
         assert spared > 0 and taken <= netback["rx_packets"] - spared
