@@ -14,6 +14,7 @@ from xenio_soak.streams import Streams
 
 SWITCH = "/sys/module/xen_netback/parameters/xenio"
 EOI_DELAY = "jiffies_eoi_delayed"
+COUNTERS = ("xenio/*", f"device/xenbus/{EOI_DELAY}", "statistics/?x_packets")
 SECOND_MAC = "00:16:3e:00:01:01"
 
 
@@ -85,16 +86,20 @@ class Backend:
             self.host, f"xenstore-write {key} {size},{microseconds}", f"xenstore-rm {key}"
         )
 
-    def counters(self):
-        files = f"xenio/* statistics/?x_packets device/xenbus/{EOI_DELAY}"
+    def counters(self, order=COUNTERS):
+        files = " ".join(order)
         script = f"cd {self.files}; for f in {files}; do read n < $f; echo ${{f##*/}} $n; done"
         rows = map(str.split, self.host.succeed(script).splitlines())
         return Counter({name: int(count) for name, count in rows})
 
     @contextmanager
     def counting(self):
-        """At the end, holds the counters that rose meanwhile."""
-        before, risen = self.counters(), Counter()
+        """At the end, holds the counters that rose meanwhile.
+
+        A stray frame may pass between two reads. The statistics are read first and last, so
+        that they have every frame that another counter has.
+        """
+        before, risen = self.counters(reversed(COUNTERS)), Counter()
         yield risen
         risen.update(self.counters() - before)
 
