@@ -124,8 +124,10 @@ class TestHalting:
 
     @pytest.mark.parametrize("host", [CREDIT], indirect=True)
     def test_credit_does_not_do_it(self, host, guest, scheduler):
-        flood(host, guest("pv"))
-        assert not scheduler.counters()["halts"]
+        web = guest("pv")
+        with scheduler.counting() as xen:  # Another test gives this host a cpupool of credit2.
+            flood(host, web)
+        assert not xen["halts"]
 
 
 class TestQuietTransmit:
