@@ -123,7 +123,7 @@ class Scene:
         return self.set(f"ip link set {self.vif} down", f"ip link set {self.vif} up")
 
     def busy_dom0(self):
-        return self.host.start("for _ in 1 2; do (while :; do :; done) & done; wait")
+        return self.host.start(f"for n in 0 1; do taskset -c $n sh -c '{loads.SPIN}' & done; wait")
 
     @contextmanager
     def planted(self, traffic, *plants):

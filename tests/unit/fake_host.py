@@ -169,7 +169,7 @@ class FakeHost(Host):
         files["module/xen_netback/parameters/xenio_quiet_tx"] = "on"
         files["module/xen_netback/parameters/xenio_copy_large"] = "on"
         files["class/net/bonding_masters"] = ""  # not a device
-        files["proc/stat"] = "cpu  0 0 0\ncpu0 0 0 0"
+        files["proc/stat"] = "cpu  0 0 0 0 0 0 0 0 0 0\ncpu0 0 0 0 0 0 0 0 0 0 0"
         self.write(files)
         for name, copied in (("vif3.0", 12), ("wan", 2**64 - 1)):
             self.note(name, tx_copied=copied, polls=0)

@@ -125,9 +125,9 @@ def test_any_two_show_both(tmp_path, capsys):
 
 
 def test_what_holds_it_back_comes_before_what_follows(host):
-    for plant in (apart, ring_full, slow_path, cap):
+    for plant in (apart, ring_full, slow_path, cap, dom0_busy):
         plant(host)
-    assert host.ids() == ["cap", "ring-full", "slow-path", "apart"]
+    assert host.ids() == ["cap", "ring-full", "slow-path", "dom0-busy", "apart"]
 
 
 def test_limits_that_are_not_reached_are_no_cause(host):
@@ -236,6 +236,15 @@ def test_a_stream_that_its_mtu_has_stalled_is_still_explained(host):
 def test_offloads_at_the_guests_end(host, counters, off):
     host.counters |= counters
     assert [cause.evidence["off"] for cause in host.causes()] == [off] * bool(off)
+
+
+@pytest.mark.parametrize(
+    ("user", "softirq", "programs"), [(90, 10, [0.9]), (18, 2, [0.9]), (40, 60, []), (0, 0, [])]
+)
+def test_programs_in_dom0_show_though_it_misses_ticks(host, user, softirq, programs):
+    host.times[0] = (host.times[0][0], 0.99, 0, 0)
+    host.ticks[0], host.ticks[6] = user, softirq
+    assert [cause.evidence["programs"] for cause in host.causes()] == programs
 
 
 def test_frames_that_gro_merged_for_it_are_not_other_guests(host):

@@ -48,6 +48,7 @@ class Watched(FakeHost):
         self.drops, self.backlogs, self.rising, self.queues = {}, {}, {}, []
         # By domain: its CPU, and its shares of time running, queueing and held.
         self.times = {0: (1, 0.5, 0.01, 0), 3: (0, 0.4, 0.01, 0), 4: (3, 0, 0, 0)}
+        self.ticks = [0] * 10  # of dom0's vCPU, in the order of /proc/stat
         self.refused = "-"
         self.debians = False
 
@@ -65,6 +66,7 @@ class Watched(FakeHost):
     def _set_time(self, step):
         self.count("vif3.0", **{name: step * n for name, n in self.traffic.items()})
         self.write({path: step * n for path, n in self.rising.items()})
+        self.write({"proc/stat": f"cpu0 {' '.join(str(step * n) for n in self.ticks)}"})
         stats = ("packets", "bytes", "drops", "overlimits")
         self.qdiscs = json.dumps([q | {key: step * q[key] for key in stats} for q in self.queues])
         nanoseconds = defaultdict(list)

@@ -80,7 +80,7 @@ class Reading:
         """A busy dom0 may get to them well after `time`."""
         self.names: dict[int, str | None] = {}
         self._read_domains(host)
-        self.dom0_user = host.kernel.user_seconds()
+        self.dom0_ticks = host.kernel.busy_ticks()
         self.vifs: dict[int, Vif] = {}
         """By interface index, which a later vif of the same name does not share."""
         self._read_vifs(host, statistics)

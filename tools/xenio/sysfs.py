@@ -221,9 +221,11 @@ class Kernel:
     def is_pvh(self) -> bool:
         return read_if_there(f"{self._sysfs}/hypervisor/guest_type") == "PVH"
 
-    def user_seconds(self) -> dict[int, float]:
-        """For each of dom0's vCPUs, how long programs have run there."""
+    def busy_ticks(self) -> dict[int, tuple[int, int]]:
+        """For each of dom0's vCPUs, the ticks that it spent in programs, and in the kernel."""
         with open(f"{self._proc}/stat") as file:
             rows = [line.split() for line in file if line.startswith("cpu") and line[3] != " "]
-        tick = os.sysconf("SC_CLK_TCK")
-        return {int(row[0][3:]): (int(row[1]) + int(row[2])) / tick for row in rows}
+        return {
+            int(cpu[3:]): (int(user) + int(nice), int(system) + int(irq) + int(softirq))
+            for cpu, user, nice, system, _, _, irq, softirq, *_ in rows
+        }

@@ -57,12 +57,12 @@ RANKS = (
         "or they use an emulated NIC. Under another Xen, only the last"
     },
     {
-        cpu.apart: "it and its backend were mostly in different LLCs, and xenio's scheduler "
-        "refuses to join them"
-    },
-    {
         cpu.dom0_busy: f"the dom0 vCPU that serves it wanted a CPU for {cpu.SATURATED:.0%} of the "
         "time, mostly for programs or for other traffic"
+    },
+    {
+        cpu.apart: "it and its backend were mostly in different LLCs, and xenio's scheduler "
+        "refuses to join them"
     },
 )
 CAUSES = {check.__name__.replace("_", "-"): when for rank in RANKS for check, when in rank.items()}

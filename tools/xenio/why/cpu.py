@@ -7,7 +7,7 @@ from ..advice import Fix, listed
 from ..hypervisor import RANGES
 from ..table import format_cpus
 from ..text import shell
-from .watch import NOTABLE_TIME, REACHED, Cause, Guest, Vcpu, Watch
+from .watch import NOTABLE_TIME, REACHED, Cause, Guest, Vcpu, Watch, risen
 
 # Every wake-up counts as queueing for a moment, so a busy vCPU always has some.
 NOTABLE_QUEUEING = 0.15
@@ -183,8 +183,10 @@ def dom0_busy(guest: Guest) -> Iterator[Cause]:
     vcpu = (max if known else min)(backends, key=_demand)
     if _demand(vcpu) < SATURATED or vcpu.running < MOST:
         return
-    old, new = (each.dom0_user.get(vcpu.number, 0) for each in watch.readings)
-    programs = min((new - old) / watch.seconds / vcpu.running, 1)
+    # A vCPU that is kept waiting misses ticks, so they are compared only with each other.
+    old, new = (each.dom0_ticks.get(vcpu.number, (0, 0)) for each in watch.readings)
+    user, kernel = map(risen, old, new)
+    programs = user / max(user + kernel, 1)
     own = _share_of_packets(guest)
     text = f"vCPU {vcpu.number} of dom0, which serves it, ran for {vcpu.running:.0%} of the time. "
     if programs > MOST:
