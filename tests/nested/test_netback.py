@@ -103,13 +103,13 @@ def test_pinning_the_receive_thread_places_the_copy(host, guest):
     web = guest("pv")
     backend = Backend(host, web)
     pin = f"taskset -pc {{}} $(pgrep '^{backend.name}-q0-gues')"
-    direct = []
+    # A stray frame on the other CPU, such as ARP, gives the thread the ring for 0.1 s.
+    pings, runs = 150, []
     for cpu in (0, 1):
         with changed(host, pin.format(cpu), pin.format("0-1")), backend.counting() as risen:
-            host.succeed(f"taskset -c 0 ping -q -c {PINGS} -i 0.02 {web.address}")
-        direct.append(risen["rx_direct"])
-    # ARP goes by either CPU.
-    assert direct[0] > PINGS / 2 > direct[1]
+            host.succeed(f"taskset -c 0 ping -q -c {pings} -i 0.02 {web.address}")
+        runs.append(risen)
+    assert runs[0]["rx_direct"] > pings / 2 > runs[1]["rx_direct"], runs
 
 
 def test_late_eoi_delays_stay_at_stocks_level(host, guest):

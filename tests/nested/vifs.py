@@ -9,6 +9,7 @@ from pathlib import Path
 import bursts
 import echo
 import queue_stats
+from bridging import read
 from xenio_soak.ledger import Ledger
 from xenio_soak.streams import Streams
 
@@ -87,10 +88,8 @@ class Backend:
         )
 
     def counters(self, order=COUNTERS):
-        files = " ".join(order)
-        script = f"cd {self.files}; for f in {files}; do read n < $f; echo ${{f##*/}} $n; done"
-        rows = map(str.split, self.host.succeed(script).splitlines())
-        return Counter({name: int(count) for name, count in rows})
+        counts = read(self.host, " ".join(f"{self.files}/{pattern}" for pattern in order))
+        return Counter({name: int(count) for name, count in counts.items()})
 
     @contextmanager
     def counting(self):
